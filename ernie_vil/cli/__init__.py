@@ -1,0 +1,1 @@
+"""Arguments in, one call, result out. Each command imports its work only when it runs."""

@@ -1,0 +1,58 @@
+"""The `ernie-vil` command."""
+
+import logging
+import os
+import sys
+
+import click
+
+from ernie_vil import __version__
+from ernie_vil.core.errors import InputError
+
+# Command name -> module in this package, whose attribute of that name (with _ for -) it runs.
+COMMANDS: dict[str, str] = {
+    "parse": "parse",
+    "extract": "extract",
+    "import-features": "import_features",
+    "doctor": "doctor",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = __import__(f"ernie_vil.cli.{COMMANDS[cmd_name]}", fromlist=["*"])
+        return getattr(module, cmd_name.replace("-", "_"))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Scene-graph vision-language pretraining, fine-tuning and search."""
+
+
+def run(command: click.Command) -> None:
+    """Run a command: messages go to standard error, and a user's mistake exits with status 2."""
+    logger = logging.getLogger("ernie_vil")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO if os.environ.get("PADDLE_TRAINER_ID", "0") == "0" else "ERROR")
+    try:
+        command()
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}\nCheck the path, its permissions and free space.")
+
+
+def main() -> None:
+    run(cli)
+
+
+def _fail(message: str) -> None:
+    click.echo(f"error: {message}", err=True)
+    sys.exit(2)

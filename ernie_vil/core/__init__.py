@@ -1,0 +1,1 @@
+"""Errors, settings, safe file handling and process set-up."""

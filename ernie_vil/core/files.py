@@ -1,0 +1,146 @@
+"""Reading text, and writing files that are either whole or absent."""
+
+import gzip
+import hashlib
+import json
+import os
+import shutil
+import sys
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from ernie_vil.core.errors import InputError
+
+STANDARD_INPUT = Path("-")
+PARTIAL_SUFFIX = ".partial"
+
+
+def require_file(path: Path, remedy: str = "Check the path.") -> Path:
+    if path.is_dir():
+        raise InputError("expected a file, found a folder", path, remedy=remedy)
+    if not path.exists():
+        raise InputError("no such file", path, remedy=remedy)
+    return path
+
+
+def open_bytes(path: Path) -> AbstractContextManager[BinaryIO]:
+    """Open a file for reading. `*.gz` is unpacked, and `-` is standard input."""
+    if path == STANDARD_INPUT:
+        return nullcontext(sys.stdin.buffer)
+    require_file(path)
+    return cast(BinaryIO, gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Stream a UTF-8 file as (line number from 1, text without its line ending)."""
+    number = 0
+    try:
+        with open_bytes(path) as lines:
+            for number, line in enumerate(lines, 1):
+                text = line.decode("utf-8-sig" if number == 1 else "utf-8").rstrip("\r\n")
+                if number == 1 and "\0" in text:
+                    raise UnicodeError
+                if number == 1 and "\r" in text:
+                    remedy = "Save the file with LF or CRLF line endings."
+                    raise InputError("lines end with a bare carriage return", path, 1, remedy)
+                yield number, text
+    except UnicodeError:
+        raise InputError("not UTF-8 text", path, number, "Save the file as UTF-8.") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(
+            f"damaged gzip file ({error})", path, number + 1, "Download or copy it again."
+        ) from None
+
+
+def read_text(path: Path, *, max_bytes: int) -> str:
+    """A whole UTF-8 file with LF line endings, refused at once if it is over `max_bytes`."""
+    with open_bytes(path) as file:
+        try:
+            content = file.read(max_bytes + 1) if path.suffix == ".gz" else None
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            remedy = "Download or copy it again."
+            raise InputError(f"damaged gzip file ({error})", path, remedy=remedy) from None
+        if (path.stat().st_size if content is None else len(content)) > max_bytes:
+            remedy = "Check that this is the right file, or split it."
+            raise InputError(f"larger than the limit of {max_bytes:,} bytes", path, remedy=remedy)
+        content = file.read() if content is None else content
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError("not UTF-8 text", path, line, "Save the file as UTF-8.") from None
+
+
+def parse_json(text: str, path: Path, line: int | None = None) -> Any:
+    """Parse a JSON document, or with `line` one row of a JSONL file."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        problem = f"not valid JSON: {error.msg} at column {error.colno}"
+        raise InputError(problem, path, line or error.lineno, "Correct the JSON there.") from None
+    except (RecursionError, ValueError):
+        problem = "JSON is nested too deeply, or holds an endless number"
+        raise InputError(problem, path, line, "Check that this is the right file.") from None
+
+
+def read_json(path: Path, *, max_bytes: int = 2 << 30) -> Any:
+    return parse_json(read_text(path, max_bytes=max_bytes), path)
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary name for a file or folder, which becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stem = f".{path.name[:100]}.{uuid.uuid4().hex[:8]}"
+    partial = path.with_name(stem + PARTIAL_SUFFIX)
+    replaced = path.with_name(stem + ".replaced")
+    try:
+        yield partial
+        for file in partial.rglob("*") if partial.is_dir() else [partial]:
+            _flush_to_disk(file)
+        if partial.is_dir() and path.is_dir():
+            path.rename(replaced)  # a folder cannot be renamed over a full one
+        partial.replace(path)
+        _flush_to_disk(path.parent)
+        shutil.rmtree(replaced, ignore_errors=True)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def file_digest(path: Path) -> str:
+    """SHA-256 of the content. Caches are keyed by this, never by name or time."""
+    digest = hashlib.sha256()
+    with require_file(path).open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def cache_folder(kind: str) -> Path:
+    """Where derived files go, so that data folders can be read-only."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = Path(os.environ.get("ERNIE_VIL_CACHE") or user_cache / "ernie-vil") / kind
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,65 @@
+"""Thread, BLAS and allocator set-up. Paddle's defaults use about a quarter of a CPU."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def core_count() -> int:
+    """Cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """Compute threads: OMP_NUM_THREADS, or this process's share of the machine's cores."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdigit() and int(asked) > 0:
+        return int(asked)
+    return max(1, core_count() // int(os.environ.get("PADDLE_LOCAL_SIZE", "1")))
+
+
+@contextmanager
+def tuned_start() -> Iterator[int]:
+    """Surround the first import of Paddle. Yields the number of threads that it should use."""
+    threads = thread_count()
+    if _is_amd_with_avx2():
+        # Paddle's MKL otherwise takes a generic path on AMD, at half the speed.
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
+    # Idle threads spin for 200 ms by default, which starves data workers and other processes.
+    os.environ.setdefault("KMP_BLOCKTIME", "1")
+    os.environ.setdefault("GLOG_minloglevel", "2")
+    _keep_freed_memory()
+    # Paddle warns about any value but 1, and leaves its own behind for child processes.
+    asked = os.environ.pop("OMP_NUM_THREADS", None)
+    try:
+        yield threads
+    finally:
+        os.environ.pop("OMP_NUM_THREADS", None)
+        if asked is not None:
+            os.environ["OMP_NUM_THREADS"] = asked
+
+
+def _is_amd_with_avx2() -> bool:
+    cpuinfo = Path("/proc/cpuinfo")
+    if not cpuinfo.exists():
+        return False
+    text = cpuinfo.read_text()
+    return "AuthenticAMD" in text and " avx2" in text
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing large blocks back, only to fault them in again for the next op."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    if "MALLOC_MMAP_MAX_" not in os.environ:
+        mallopt(_M_MMAP_MAX, 0)
+    if "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,1 @@
+"""From files to packed batches: tokens, region features and masks."""

@@ -1,0 +1,22 @@
+"""One image's regions, as every feature file yields them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regions:
+    """N regions. The whole-image slot is not among them: batching adds it."""
+
+    image_id: str
+    width: float
+    height: float
+    boxes: np.ndarray
+    """float32 [N, 4]: x1, y1, x2, y2 in pixels of `width` x `height`."""
+    features: np.ndarray
+    """float16 or float32 [N, D]."""
+    class_ids: np.ndarray | None = None
+    """Integer [N, K]: each region's K likeliest classes, best first. K = 1 if only that is known."""
+    class_probs: np.ndarray | None = None
+    """Float [N, K]: their probabilities. None where only the top class is known."""

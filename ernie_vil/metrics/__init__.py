@@ -1,0 +1,1 @@
+"""Benchmark metrics, as plain array functions."""

@@ -1,0 +1,1 @@
+"""Scene graphs and the parser that finds them in captions."""

@@ -1,0 +1,1 @@
+"""What the trainer trains. Each task owns its examples, loss and predictions."""

@@ -1,0 +1,3 @@
+"""Photos to region features."""
+
+import ernie_vil.nn  # noqa: F401  (tunes the process before anything here imports Paddle)
