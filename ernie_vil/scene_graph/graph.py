@@ -1,0 +1,114 @@
+"""Scene graphs, and their form as one JSON object a line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import parse_json, read_lines
+
+Span = tuple[int, int]
+"""Character offsets [start, end) into the caption."""
+
+_FIELDS = {
+    "objects": ("name", "span"),
+    "attributes": ("object", "name", "span"),
+    "relations": ("subject", "name", "object", "span"),
+}
+_REMEDY = "Write each graph on one line, as `ernie-vil parse` does."
+
+
+@dataclass(frozen=True, slots=True)
+class SceneObject:
+    name: str
+    span: Span | None
+    """None, here and below, for a node that no words express."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute:
+    object: int
+    """An index into the graph's objects, as are both ends of a relation."""
+    name: str
+    span: Span | None
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    subject: int
+    name: str
+    object: int
+    span: Span | None
+
+
+@dataclass(frozen=True, slots=True)
+class SceneGraph:
+    text: str
+    objects: tuple[SceneObject, ...] = ()
+    attributes: tuple[Attribute, ...] = ()
+    relations: tuple[Relation, ...] = ()
+
+    def to_record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"text": self.text}
+        for kind, fields in _FIELDS.items():
+            record[kind] = [
+                {field: getattr(node, field) for field in fields}
+                | {"span": list(node.span) if node.span else None}
+                for node in getattr(self, kind)
+            ]
+        return record
+
+    @classmethod
+    def from_record(cls, record: Any) -> "SceneGraph":
+        """The inverse of `to_record`. Raises ValueError, naming the node, if it is no graph."""
+        if not isinstance(record, dict) or not isinstance(record.get("text"), str):
+            raise ValueError('expected a JSON object with the caption under "text"')
+        for kind in _FIELDS:
+            if not isinstance(record.get(kind), list):
+                raise ValueError(f'expected a list, which may be empty, under "{kind}"')
+        nodes = {
+            kind: [_node_fields(record, kind, place) for place in range(len(record[kind]))]
+            for kind in _FIELDS
+        }
+        return cls(
+            record["text"],
+            tuple(SceneObject(**fields) for fields in nodes["objects"]),
+            tuple(Attribute(**fields) for fields in nodes["attributes"]),
+            tuple(Relation(**fields) for fields in nodes["relations"]),
+        )
+
+
+def read_graphs(path: Path) -> Iterator[SceneGraph]:
+    """Stream a JSONL file of graphs, checking that spans fit the text and edges join objects."""
+    for number, line in read_lines(path):
+        if line.strip():
+            try:
+                yield SceneGraph.from_record(parse_json(line, path, number))
+            except ValueError as error:
+                raise InputError(str(error), path, number, _REMEDY) from None
+
+
+def _node_fields(record: dict[str, Any], kind: str, place: int) -> dict[str, Any]:
+    node, where = record[kind][place], f"{kind}[{place}]"
+    if not isinstance(node, dict):
+        raise ValueError(f"{where} is not a JSON object")
+    for field in _FIELDS[kind]:
+        if field not in node:
+            raise ValueError(f'{where} has no "{field}"')
+    fields = {field: node[field] for field in _FIELDS[kind]}
+    if not isinstance(node["name"], str):
+        raise ValueError(f"{where} has a name that is not text")
+    for end in ("subject", "object"):
+        count = len(record["objects"])
+        if end in fields and not (type(node[end]) is int and 0 <= node[end] < count):
+            problem = f"{end} {node[end]!r} is not one of the {count} objects, counted from 0"
+            raise ValueError(f"{where}: {problem}")
+    span, length = node["span"], len(record["text"])
+    if span is None:
+        return fields
+    is_pair = isinstance(span, list) and [type(offset) for offset in span] == [int, int]
+    if not (is_pair and 0 <= span[0] < span[1] <= length):
+        problem = f"span {span!r} is neither null nor [start, end) within {length} characters"
+        raise ValueError(f"{where}: {problem}")
+    return fields | {"span": tuple(span)}
