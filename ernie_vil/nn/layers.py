@@ -1,0 +1,37 @@
+"""Layers over packed rows. Matrices start at zero: `nn.weights` loads or draws their values."""
+
+import paddle
+from paddle import Tensor
+from paddle.nn.initializer import Constant
+
+from ernie_vil.nn import kernels
+
+
+class Linear(paddle.nn.Layer):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([inputs, outputs], default_initializer=Constant(0))
+        self.bias = self.create_parameter([outputs], is_bias=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return kernels.linear(x, self.weight, self.bias)
+
+
+class LayerNorm(paddle.nn.Layer):
+    def __init__(self, width: int, epsilon: float = 1e-5) -> None:
+        super().__init__()
+        self.epsilon = epsilon
+        self.weight = self.create_parameter([width], default_initializer=Constant(1))
+        self.bias = self.create_parameter([width], is_bias=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return kernels.layer_norm(x, self.weight, self.bias, self.epsilon)
+
+
+class Embedding(paddle.nn.Layer):
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([count, width], default_initializer=Constant(0))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return paddle.nn.functional.embedding(ids, self.weight)

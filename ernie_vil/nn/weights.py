@@ -1,0 +1,75 @@
+"""Weights as NumPy arrays: reading, writing, strict loading and first values."""
+
+import zlib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import numpy as np
+import paddle
+import safetensors
+import safetensors.numpy
+
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.files import require_file
+
+
+def read_safetensors(path: Path) -> dict[str, np.ndarray]:
+    try:
+        return safetensors.numpy.load_file(require_file(path))
+    except (safetensors.SafetensorError, TypeError) as error:
+        remedy = "Download or copy it again; weights must be float32 or float16."
+        raise InputError(f"cannot read the weights ({error})", path, remedy=remedy) from None
+
+
+def write_safetensors(layer: paddle.nn.Layer, path: Path) -> None:
+    arrays = {name: to_numpy(weight) for name, weight in layer.named_parameters()}
+    try:
+        safetensors.numpy.save_file(arrays, path)
+    except safetensors.SafetensorError as error:  # it hides a full disk behind its own type
+        raise OSError(None, str(error), str(path)) from None
+
+
+def to_numpy(tensor: paddle.Tensor) -> np.ndarray:
+    """The tensor's values, sharing its memory when it is on the CPU."""
+    return np.from_dlpack(tensor.detach()) if tensor.place.is_cpu_place() else tensor.numpy()
+
+
+def load_weights(
+    layer: paddle.nn.Layer,
+    arrays: Mapping[str, np.ndarray],
+    source: str | Path,
+    *,
+    optional: Collection[str] = (),
+) -> None:
+    """Copy `arrays` into the layer. Every parameter that is not `optional` must be among them."""
+    parameters = dict(layer.named_parameters())
+    if missing := [name for name in parameters if name not in arrays and name not in optional]:
+        remedy = "Check that the configuration belongs to these weights, and that none was lost."
+        raise InputError(f"missing weights: {list_some(missing)}", source, remedy=remedy)
+    for name, parameter in parameters.items():
+        if name not in arrays:
+            continue
+        if list(arrays[name].shape) != list(parameter.shape):
+            raise InputError(
+                f"{name} has shape {list(arrays[name].shape)}, expected {list(parameter.shape)}",
+                source,
+                remedy="Use the configuration that these weights were trained with.",
+            )
+        parameter.set_value(np.ascontiguousarray(arrays[name], np.float32))
+
+
+def initialise(
+    layer: paddle.nn.Layer, deviation: float, seed: int, *, skip: Collection[str] = ()
+) -> None:
+    """Draw matrices from a normal cut at two deviations. Each name has its own random stream."""
+    for name, parameter in layer.named_parameters():
+        if parameter.ndim < 2 or name in skip:
+            continue
+        random = np.random.default_rng([seed, zlib.crc32(name.encode())])
+        values = random.standard_normal(int(np.prod(parameter.shape)), np.float32)
+        outside = np.flatnonzero(np.abs(values) > 2)
+        while len(outside):
+            values[outside] = random.standard_normal(len(outside), np.float32)
+            outside = outside[np.abs(values[outside]) > 2]
+        values *= deviation
+        parameter.set_value(values.reshape(parameter.shape))
