@@ -1,0 +1,283 @@
+"""Rows with named columns, from CSV, TSV, JSONL or a JSON array, and CSV that is safe to open."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.files import atomic_path, parse_json, read_json, read_lines
+
+Columns = Mapping[str, Sequence[str]]
+"""A column's name -> other names that it may have. If a file has several, the first one wins."""
+
+IMAGE_NAMES = (
+    *("image_path", "img_path", "file_path", "filepath", "file_name", "filename", "image_name"),
+    *("image_file", "photo", "picture", "img", "file", "path", "image_id", "img_id", "photo_id"),
+)
+"""Other names of the column `image`."""
+
+HEADER_WITHIN = 20
+"""Lines in which the header is looked for. What stands above it is a title."""
+
+_SEPARATORS = "\t,;|"
+_ONE_COLUMN = "\x1f"
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+")  # 1,234 could be either
+
+
+@dataclass(slots=True)
+class Row:
+    """One record. Each accessor raises an `InputError` that names the file and the line."""
+
+    values: dict[str, Any]
+    path: Path
+    line: int
+    """Where the row starts; in a JSON document, its position in the list, from 1."""
+    in_document: bool = False
+
+    def has(self, name: str) -> bool:
+        return self.values.get(name) not in (None, "", [])
+
+    def text(self, name: str, default: str | None = None) -> str:
+        """The cell without surrounding spaces. A blank one is an error, unless with a default."""
+        value = self.values.get(name)
+        text = "" if value is None else self._as_text(name, value)
+        if text:
+            return text
+        if default is None:
+            raise self.error(f"{name} is empty or missing", f"Fill in {name}, or remove the row.")
+        return default
+
+    def texts(self, name: str, separator: str | None = None) -> list[str]:
+        """A JSON list, also inside a cell; or the cell, cut at `separator` if one is given."""
+        value = self.values.get(name)
+        if isinstance(value, str) and value.startswith('["') and value.endswith('"]'):
+            value = parse_json(value, self.path, self.line)
+        if not isinstance(value, list):
+            text = self.text(name, "")
+            value = text.split(separator) if separator else [text]
+        return [text for item in value if (text := self._as_text(name, item))]
+
+    def number(self, name: str) -> float:
+        return self._as_number(name, self.text(name))
+
+    def integer(self, name: str) -> int:
+        number = self.number(name)
+        if not number.is_integer():
+            raise self.error(f"{name} is {number}, not a whole number", f"Correct {name}.")
+        return int(number)
+
+    def numbers(self, name: str, count: int | None = None) -> list[float]:
+        """A JSON list, or numbers in one cell: `[1, 2]`, `1 2` or `1|2`."""
+        value = self.values.get(name)
+        if not isinstance(value, list):
+            value = re.findall(r"[^\s,;|\[\]()]+", self.text(name))
+        if count is not None and len(value) != count:
+            problem = f"{name} holds {len(value)} numbers, expected {count}"
+            raise self.error(problem, "Separate them with spaces, and write decimals with a point.")
+        return [self._as_number(name, self._as_text(name, item)) for item in value]
+
+    def error(self, problem: str, remedy: str) -> InputError:
+        if self.in_document:
+            return InputError(f"entry {self.line}: {problem}", self.path, remedy=remedy)
+        return InputError(problem, self.path, self.line, remedy)
+
+    def _as_text(self, name: str, value: object) -> str:
+        if isinstance(value, str):
+            return value.strip()
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return str(value).removesuffix(".0")
+        problem = f"{name} should be text or a number, found {json.dumps(value)[:60]}"
+        raise self.error(problem, f"Correct {name}.")
+
+    def _as_number(self, name: str, text: str) -> float:
+        try:
+            number = float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            remedy = "Write numbers as 1234.5, with no unit or thousands separator."
+            raise self.error(f"cannot read {text[:60]!r} in {name} as a number", remedy)
+        return number
+
+
+def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Iterator[Row]:
+    """Stream the rows of a table, with values under the keys of `required` and `optional`.
+
+    Names match in any letter case, with or without spaces, dashes and underscores.
+    Other columns are ignored, as are blank rows and a title above the header.
+    """
+    columns = {**required, **(optional or {})}
+    lines = read_lines(path)
+    first = next(((number, text) for number, text in lines if text.strip()), None)
+    if first is None:
+        raise InputError("the file is empty", path, remedy=_remedy(required))
+    lines = chain([first], lines)
+    if re.match(r"\s*\[\s*([{\]]|$)", first[1]):
+        yield from _json_rows(enumerate(read_json(path), 1), path, required, columns, True)
+    elif first[1].lstrip().startswith("{"):
+        records = ((n, parse_json(text, path, n)) for n, text in lines if text.strip())
+        yield from _json_rows(records, path, required, columns, False)
+    else:
+        yield from _delimited_rows(lines, path, required, columns)
+
+
+def document_rows(document: object, key: str, path: Path) -> Iterator[Row]:
+    """The objects listed under `key` of an official JSON file, with their keys as they are."""
+    records = document.get(key) if isinstance(document, dict) else None
+    if not isinstance(records, list):
+        raise InputError(f'has no list "{key}"', path, remedy="Check that this is the right file.")
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            problem = f'entry {number} of "{key}" is not an object'
+            raise InputError(problem, path, remedy="Correct or remove it.")
+        yield Row(record, path, number, True)
+
+
+def first_lines(path: Path) -> list[str]:
+    """The start of a file without blank lines, to tell its format by."""
+    return list(islice((text for _, text in read_lines(path) if text.strip()), HEADER_WITHIN))
+
+
+def is_document(lines: Sequence[str], *keys: str) -> bool:
+    """Whether `first_lines` begin one JSON object with a list under a key, rather than JSONL."""
+    if not lines or not lines[0].lstrip().startswith("{"):
+        return False
+    spans_lines = len(lines) > 1 and not lines[0].rstrip().endswith("}")
+    if spans_lines:
+        return not lines[1].startswith('{"') or lines[0].rstrip().endswith("[")
+    return any(re.search(rf'"{key}"\s*:\s*\[', lines[0]) for key in keys)
+
+
+def find_header(line: str, required: Columns) -> tuple[str, list[str]] | None:
+    """The separator and the names, if `line` is a header with every required column."""
+    found = []
+    for separator in _SEPARATORS:
+        try:
+            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:
+            continue
+        if len(_match(names, required)) == len(required):
+            found.append((separator if len(names) > 1 else _ONE_COLUMN, names))
+    return max(found, key=lambda header: len(header[1]), default=None)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file in which no text can act as a spreadsheet formula."""
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
+            for row in chain([header], rows)
+        )
+
+
+def escape_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape_formula(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _json_rows(
+    records: Iterable[tuple[int, Any]],
+    path: Path,
+    required: Columns,
+    columns: Columns,
+    in_document: bool,
+) -> Iterator[Row]:
+    keys: list[str] | None = None
+    for number, record in records:
+        row = Row({}, path, number, in_document)
+        if not isinstance(record, dict):
+            raise row.error("expected a JSON object", _remedy(required))
+        if list(record) != keys:
+            keys = list(record)
+            places = _match(keys, columns)
+            if missing := [name for name in required if name not in places]:
+                problem = f"no {' or '.join(missing)} among the keys {list_some(keys, 8)}"
+                raise row.error(problem, _remedy(required))
+        row.values = {name: record[keys[place]] for name, place in places.items()}
+        yield row
+
+
+def _delimited_rows(
+    lines: Iterator[tuple[int, str]], path: Path, required: Columns, columns: Columns
+) -> Iterator[Row]:
+    above = []
+    for number, line in islice(lines, HEADER_WITHIN):  # noqa: B007
+        if header := find_header(line, required):
+            break
+        above.append(line)
+    else:
+        problem = f"no header with the columns {', '.join(required)}; it begins {above[0][:80]!r}"
+        raise InputError(problem, path, remedy=_remedy(required))
+    separator, names = header
+    places = _match(names, columns)
+    plain_names = [_plain(name) for name in names]
+    for place in places.values():
+        if plain_names.count(plain_names[place]) > 1:
+            raise InputError(f"two columns are named {names[place]}", path, number, "Rename one.")
+    width = max(place for place, name in enumerate(names, 1) if name.strip())
+    needed = max(places[name] for name in required) + 1
+    for number, line in lines:
+        cells = _cells(line, lines, separator, path, number)
+        if not "".join(cells).strip() or cells == names:  # joined files repeat the header
+            continue
+        if len(cells) < needed or "".join(cells[width:]).strip():
+            problem = f"expected {width} fields separated by {separator!r}, found {len(cells)}"
+            remedy = "Fill every column, and put double quotes around text with that character."
+            raise InputError(problem, path, number, remedy)
+        values = {
+            name: cells[place].strip() for name, place in places.items() if place < len(cells)
+        }
+        yield Row(values, path, number)
+
+
+def _cells(
+    line: str, following: Iterator[tuple[int, str]], separator: str, path: Path, number: int
+) -> list[str]:
+    """One record, which takes lines from `following` while a quoted cell is open."""
+    if '"' not in line:
+        return line.split(separator)
+    texts = (f"{text}\n" for _, text in chain([(number, line)], following))
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        cells = next(reader)
+    except csv.Error:
+        if reader.line_num == 1 and separator not in ",;":
+            return line.split(separator)  # such files are often written with no quoting at all
+    else:
+        # A stray quote would swallow the rows up to the next one, tabs and all.
+        if separator != "\t" or not any("\n" in cell and "\t" in cell for cell in cells):
+            return cells
+    remedy = 'Put quotes around the whole cell, and double those inside it: "a ""stop"" sign".'
+    raise InputError("a quoted cell is not closed, or is too long", path, number, remedy)
+
+
+def _match(names: Sequence[str], columns: Columns) -> dict[str, int]:
+    """The position among `names` of each column that is there."""
+    positions = {_plain(name): position for position, name in enumerate(names)}
+    places = {}
+    for column, aliases in columns.items():
+        for name in map(_plain, (column, *aliases)):
+            if name in positions:
+                places[column] = positions[name]
+                break
+    return places
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def _remedy(required: Columns) -> str:
+    names = ",".join(required)
+    return f"Begin the file with the header {names}, or write JSON objects with those keys."
