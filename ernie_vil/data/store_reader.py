@@ -1,0 +1,96 @@
+"""Reading a feature store: one file, or a list of shards in which later rows replace earlier."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.data.shard import Shard, id_hashes, read_list
+from ernie_vil.formats.regions import Regions
+from ernie_vil.formats.row_file import locate
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def is_store(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return file.read(8) == _HDF5_SIGNATURE or path.suffix.lower() in (".h5", ".hdf5")
+
+
+def shard_folder(path: Path) -> Path:
+    path = path.resolve()
+    return path.with_name(path.name + ".shards")
+
+
+class Store:
+    """A store's images by position, in the order in which they were last written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.layout, names = read_list(path)
+        self.identity = self.layout.identity
+        paths = [path] if names is None else [shard_folder(path) / name for name in names]
+        if missing := [shard.name for shard in paths if not shard.exists()]:
+            remedy = f"Keep the folder {shard_folder(path)} beside the store, with all its files."
+            raise InputError(f"shards are missing: {list_some(missing)}", path, remedy=remedy)
+        self.shards = [Shard(shard) for shard in paths]
+        self._rows: list[np.ndarray | None] = []  # None: all of them, which takes no memory
+        counts = []
+        for shard, rows in zip(self.shards, self.latest_rows(), strict=True):
+            rows = rows[shard.column("removed")[rows] == 0]
+            self._rows.append(None if len(rows) == len(shard) else rows)
+            counts.append(len(rows))
+        self._starts = [0, *accumulate(counts)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def latest_rows(self) -> list[np.ndarray]:
+        """For each shard, the rows that no later row replaces. Removals are among them."""
+        hashes = [id_hashes(shard.texts("ids")) for shard in self.shards]
+        backwards = np.concatenate([np.empty(0, np.int64), *hashes])[::-1]
+        latest = np.zeros(len(backwards), bool)
+        order = np.argsort(backwards)
+        if len(order):
+            in_order = backwards[order]
+            runs = np.flatnonzero(np.append(True, in_order[1:] != in_order[:-1]))
+            latest[np.minimum.reduceat(order, runs)] = True
+        bounds = pairwise([0, *accumulate(map(len, hashes))])
+        return [np.flatnonzero(latest[::-1][start:stop]) for start, stop in bounds]
+
+    def texts(self, name: str) -> Iterator[bytes]:
+        """Each image's entry in `ids` or `source_digests`."""
+        for shard, rows in zip(self.shards, self._rows, strict=True):
+            texts = shard.texts(name)
+            yield from texts if rows is None else map(texts.__getitem__, rows.tolist())
+
+    def ids(self) -> Iterator[bytes]:
+        return self.texts("ids")
+
+    def image_id(self, position: int) -> str:
+        shard, row = self._locate(position)
+        return shard.image_id(row)
+
+    def read(self, position: int) -> Regions:
+        shard, row = self._locate(position)
+        return shard.read(row)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same however the images are divided among shards."""
+        digest = hashlib.sha256(self.layout.model_dump_json().encode())
+        for shard, rows in zip(self.shards, self._rows, strict=True):
+            checksums = shard.column("checksums")
+            digest.update((checksums if rows is None else checksums[rows]).tobytes())
+        return digest.hexdigest()
+
+    def _locate(self, position: int) -> tuple[Shard, int]:
+        number, position = locate(self._starts, position)
+        rows = self._rows[number]
+        return self.shards[number], position if rows is None else int(rows[position])
