@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 
@@ -10,8 +11,8 @@ import numpy as np
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.data.identity import FeatureIdentity, common_identity, differences
-from ernie_vil.data.image_names import NameIndex, extension
-from ernie_vil.data.shard import checksum, decode, encode
+from ernie_vil.data.image_names import NameIndex, ambiguous
+from ernie_vil.data.shard import checksum, decode
 from ernie_vil.data.store_reader import Store, is_store
 from ernie_vil.formats.filelist import expand_parts
 from ernie_vil.formats.region_lmdb import RegionLmdb, is_lmdb
@@ -57,7 +58,7 @@ class FeatureSource:
     def __init__(self, parts: Sequence["Store | _Published"]) -> None:
         self._parts = parts
         self._starts = [0, *accumulate(map(len, parts))]
-        self._names = NameIndex(_AllIds(parts))
+        self._names = NameIndex(partial(_all_ids, parts))
         self.identity = common_identity([(part.path, part.identity) for part in parts])
 
     def __len__(self) -> int:
@@ -69,7 +70,7 @@ class FeatureSource:
 
     def image_ids(self) -> Iterator[str]:
         """Every id in order, much faster than one at a time."""
-        return map(decode, _AllIds(self._parts)())
+        return map(decode, _all_ids(self._parts))
 
     def read(self, position: int) -> Regions:
         part, position = locate(self._starts, position)
@@ -87,7 +88,7 @@ class FeatureSource:
         The closest match counts: the exact id, then without extension, then without leading
         folders, then a number against a COCO file name.
         """
-        return self._names.find(names, self._choose)
+        return self._names.find(names, self.image_id, self._require_copies)
 
     @property
     def fingerprint(self) -> str:
@@ -95,17 +96,14 @@ class FeatureSource:
         digests = "".join(part.fingerprint for part in self._parts)
         return hashlib.sha256(digests.encode()).hexdigest()
 
-    def _choose(self, name: str, positions: list[int]) -> int:
-        if ending := extension(encode(name)):
-            alike = [one for one in positions if extension(encode(self.image_id(one))) == ending]
-            positions = alike or positions
-        # Published files repeat some rows, and lists of files overlap.
-        if len(positions) == 1 or _all_equal(map(self.read, positions)):
-            return positions[0]
-        raise InputError(
-            f"{name} is ambiguous: it matches {list_some(map(self._describe, positions))}",
-            remedy="Name the image by its whole id, or leave out the files that it is not in.",
-        )
+    def _require_copies(self, name: str, positions: list[int]) -> None:
+        """Published files repeat some rows, and lists of files overlap. That does no harm."""
+        images = map(self.read, positions)
+        if (
+            len({checksum((one.width, one.height), (one.boxes, one.features)) for one in images})
+            > 1
+        ):
+            raise ambiguous(name, map(self._describe, positions))
 
     def _describe(self, position: int) -> str:
         number, row = locate(self._starts, position)
@@ -114,20 +112,8 @@ class FeatureSource:
         return f"{part.image_id(row)} in {part.path}" + (f":{line}" if line else "")
 
 
-def _all_equal(images: Iterator[Regions]) -> bool:
-    sums = (
-        checksum((one.width, one.height), (one.boxes, one.features), one.image_id) for one in images
-    )
-    first = next(sums)
-    return all(other == first for other in sums)
-
-
-class _AllIds:
-    def __init__(self, parts: Sequence["Store | _Published"]) -> None:
-        self._parts = parts
-
-    def __call__(self) -> Iterable[bytes]:
-        return chain.from_iterable(part.ids() for part in self._parts)
+def _all_ids(parts: Sequence["Store | _Published"]) -> Iterable[bytes]:
+    return chain.from_iterable(part.ids() for part in parts)
 
 
 def identity_of(regions: Regions, class_size: int) -> FeatureIdentity:

@@ -73,6 +73,12 @@ class Store:
     def ids(self) -> Iterator[bytes]:
         return self.texts("ids")
 
+    def checksums(self) -> Iterator[np.ndarray]:
+        """Each image's checksum, a shard at a time."""
+        for shard, rows in zip(self.shards, self._rows, strict=True):
+            checksums = shard.column("checksums")
+            yield checksums if rows is None else checksums[rows]
+
     def image_id(self, position: int) -> str:
         shard, row = self._locate(position)
         return shard.image_id(row)
@@ -85,9 +91,8 @@ class Store:
     def fingerprint(self) -> str:
         """The same however the images are divided among shards."""
         digest = hashlib.sha256(self.layout.model_dump_json().encode())
-        for shard, rows in zip(self.shards, self._rows, strict=True):
-            checksums = shard.column("checksums")
-            digest.update((checksums if rows is None else checksums[rows]).tobytes())
+        for checksums in self.checksums():
+            digest.update(checksums.tobytes())
         return digest.hexdigest()
 
     def _locate(self, position: int) -> tuple[Shard, int]:

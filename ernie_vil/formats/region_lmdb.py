@@ -140,7 +140,7 @@ class _Mapped:
             str(path),
             subdir=False,
             readonly=True,
-            lock=False,  # so that the folder can be read-only, and a fork shares nothing but the map
+            lock=False,  # so the folder can be read-only, and a fork shares only the map
             readahead=False,
             map_size=_checked_size(path),
         )

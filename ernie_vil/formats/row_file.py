@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import zlib
 from array import array
 from bisect import bisect_right
@@ -28,7 +29,9 @@ def scan_rows(path: Path) -> Iterator[tuple[int, int, bytes]]:
     """Stream rows that are not blank as (line number, offset in the unpacked file, content)."""
     number = offset = 0
     with require_file(path).open("rb", buffering=1 << 20) as packed:
-        file = gzip.GzipFile(fileobj=packed) if _is_gzipped(path) else packed
+        file = packed
+        if _is_gzipped(path):
+            file = io.BufferedReader(gzip.GzipFile(fileobj=packed), 1 << 20)
         try:
             while line := file.readline(MAX_ROW_BYTES):
                 number += 1
@@ -56,6 +59,10 @@ def split_row(row: bytes | bytearray, path: Path, line: int) -> list[str]:
         fields.append(text[start:tab])
         start = tab + 1
     return [*fields, text[start:].rstrip("\r\n")]
+
+
+def first_field(row: bytes) -> bytes:
+    return row[:MAX_KEY_BYTES].partition(b"\t")[0].strip()
 
 
 class RowFile:
@@ -130,7 +137,7 @@ def _write_index(path: Path, folder: Path) -> None:
         rows = tqdm(scan_rows(path), f"Indexing {path.name}", unit=" rows", delay=2, disable=None)
         for line, offset, row in rows:
             places.extend((line, copy.tell() if copy else offset, len(row)))
-            keys.write(row[:MAX_KEY_BYTES].partition(b"\t")[0].strip() + b"\n")
+            keys.write(first_field(row) + b"\n")
             digest.update(row)
             if copy:
                 copy.write(row)
