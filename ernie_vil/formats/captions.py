@@ -13,16 +13,15 @@ import numpy as np
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import read_json, read_lines
 from ernie_vil.formats import img2dataset
+from ernie_vil.formats.documents import document_rows, is_document
 from ernie_vil.formats.filelist import read_filelist
 from ernie_vil.formats.id_lists import coco_image
 from ernie_vil.formats.splits import SplitFilter
 from ernie_vil.formats.tables import (
     IMAGE_NAMES,
     Row,
-    document_rows,
     find_header,
     first_lines,
-    is_document,
     read_table,
 )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path
+from ernie_vil.formats.id_lists import as_stored_id
 from ernie_vil.formats.safe_pickle import load_pickle
 
 _REMEDY = "Give a pickle with train_image_list and train_hard_pool, or mine the pool again."
@@ -42,10 +43,7 @@ def read_hard_negatives(path: Path) -> HardNegatives:
 
 def write_hard_negatives(path: Path, negatives: HardNegatives) -> None:
     """Plain lists in protocol 2, with numeric ids as integers, so that the original can read it."""
-    images = [
-        int(image) if image.isdecimal() and str(int(image)) == image else image
-        for image in negatives.images
-    ]
+    images = [as_stored_id(image) for image in negatives.images]
     content = {"train_image_list": images, "train_hard_pool": negatives.pool.tolist()}
     with atomic_path(path) as partial:
         partial.write_bytes(pickle.dumps(content, protocol=2))

@@ -35,6 +35,11 @@ def coco_image(photo: Row) -> str:
     return image_id if is_coco or not file_name else file_name
 
 
+def as_stored_id(text: str) -> int | str:
+    """Official files have integer ids. Any other id, such as `007`, stays text."""
+    return int(text) if re.fullmatch(r"0|[1-9][0-9]{0,17}", text) else text
+
+
 def require_same_ids(
     found: Iterable[Hashable], expected: Iterable[Hashable], what: str, path: Path
 ) -> None:

@@ -1,5 +1,6 @@
 """Retrieval scores as the original writes them: `score, image_id, sentence_id` for every pair."""
 
+import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from ernie_vil.core.files import atomic_path, read_lines, require_file
 from ernie_vil.formats.captions import read_captions
 from ernie_vil.formats.id_lists import require_same_ids
 from ernie_vil.formats.tables import HEADER_WITHIN, escape_formula, read_table, unescape_formula
+
+logger = logging.getLogger(__name__)
 
 _SHAPE = "score<TAB>image_id<TAB>sentence_id"
 
@@ -61,15 +64,24 @@ def read_scores(path: Path, captions: Path | None = None, split: str | None = No
     require_file(path)
     truth = _read_truth(path, captions, split)
     rows, image_ids, sentence_ids = _read_rows(path)
-    require_same_ids(sentence_ids, truth, "sentence ids", path)
+    column = {image: index for index, image in enumerate(image_ids)}
+    # Captions often say `123.jpg` where features, and so results, say `123`.
+    columns = {s: column.get(i, column.get(i.rpartition(".")[0], -1)) for s, i in truth.items()}
+    if absent := {truth[sentence] for sentence in sentence_ids if columns.get(sentence) == -1}:
+        problem = f"has no scores for the images {list_some(sorted(absent))}"
+        raise InputError(problem, path, remedy="Give the captions that it was scored on.")
+    expected = [sentence for sentence, index in columns.items() if index >= 0 or captions is None]
+    require_same_ids(sentence_ids, expected, "sentence ids", path)
+    if others := len(truth) - len(expected):
+        logger.warning(f"{captions}: left out {others:,} captions of images that were not scored")
     shape = (len(sentence_ids), len(image_ids))
     cells = rows["sentence"] * len(image_ids) + rows["image"]
     if len(cells) != shape[0] * shape[1] or not np.bincount(cells, minlength=len(cells)).all():
         raise _uneven_pairs(cells, image_ids, sentence_ids, path)
     scores = np.empty(len(cells))
     scores[cells] = rows["score"]
-    columns = _columns([truth[sentence] for sentence in sentence_ids], image_ids, path)
-    return PairScores(scores.reshape(shape), image_ids, sentence_ids, columns)
+    true_image = np.array([columns[sentence] for sentence in sentence_ids])
+    return PairScores(scores.reshape(shape), image_ids, sentence_ids, true_image)
 
 
 def _as_cells(ids: Sequence[str], path: Path) -> list[str]:
@@ -160,13 +172,3 @@ def _uneven_pairs(
         problem = f"{missing:,} pairs have no score, such as {name(int(first_gap))}"
     remedy = "Recall needs every pair exactly once. Run inference again, to its end."
     return InputError(problem, path, remedy=remedy)
-
-
-def _columns(true_images: list[str], image_ids: list[str], path: Path) -> np.ndarray:
-    """Captions often say `123.jpg` where features, and so results, say `123`."""
-    column = {image: index for index, image in enumerate(image_ids)}
-    columns = [column.get(image, column.get(image.rpartition(".")[0])) for image in true_images]
-    if absent := {image for image, at in zip(true_images, columns, strict=True) if at is None}:
-        problem = f"has no scores for the images {list_some(sorted(absent))}"
-        raise InputError(problem, path, remedy="Give the captions that it was scored on.")
-    return np.array(columns)

@@ -1,10 +1,15 @@
-"""Picking one split from a file that holds several."""
+"""Picking one split from a file that holds several, and telling whether it can be scored."""
 
+import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.tables import Row
+
+logger = logging.getLogger(__name__)
 
 _SAME_AS = {"dev": "val", "valid": "val", "validation": "val", "training": "train"}
 
@@ -31,6 +36,26 @@ class SplitFilter:
         if self._verdicts and not any(self._verdicts.values()):
             remedy = f"Choose from: {', '.join(sorted(self._verdicts))}."
             raise InputError(f"has no split {self._split}", self._path, remedy=remedy)
+
+
+class Example(Protocol):
+    @property
+    def is_labelled(self) -> bool: ...
+
+    @property
+    def line(self) -> int: ...
+
+
+def has_labels(examples: Sequence[Example], path: Path) -> bool:
+    """Whether accuracy can be computed. A split with labels on only some examples is an error."""
+    unlabelled = [example for example in examples if not example.is_labelled]
+    if len(unlabelled) == len(examples):
+        logger.info(f"{path} has no labels, so there is no accuracy to report")
+        return False
+    if unlabelled:
+        problem = f"{len(unlabelled):,} of {len(examples):,} examples have no label, as this one"
+        raise InputError(problem, path, unlabelled[0].line, "Label them, or remove them.")
+    return True
 
 
 def _plain(split: str) -> str:

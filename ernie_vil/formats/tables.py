@@ -128,31 +128,9 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
         yield from _delimited_rows(lines, path, required, columns)
 
 
-def document_rows(document: object, key: str, path: Path) -> Iterator[Row]:
-    """The objects listed under `key` of an official JSON file, with their keys as they are."""
-    records = document.get(key) if isinstance(document, dict) else None
-    if not isinstance(records, list):
-        raise InputError(f'has no list "{key}"', path, remedy="Check that this is the right file.")
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            problem = f'entry {number} of "{key}" is not an object'
-            raise InputError(problem, path, remedy="Correct or remove it.")
-        yield Row(record, path, number, True)
-
-
 def first_lines(path: Path) -> list[str]:
     """The start of a file without blank lines, to tell its format by."""
     return list(islice((text for _, text in read_lines(path) if text.strip()), HEADER_WITHIN))
-
-
-def is_document(lines: Sequence[str], *keys: str) -> bool:
-    """Whether `first_lines` begin one JSON object with a list under a key, rather than JSONL."""
-    if not lines or not lines[0].lstrip().startswith("{"):
-        return False
-    spans_lines = len(lines) > 1 and not lines[0].rstrip().endswith("}")
-    if spans_lines:
-        return not lines[1].startswith('{"') or lines[0].rstrip().endswith("[")
-    return any(re.search(rf'"{key}"\s*:\s*\[', lines[0]) for key in keys)
 
 
 def find_header(line: str, required: Columns) -> tuple[str, list[str]] | None:

@@ -31,6 +31,12 @@ def mean_interval(
     return Interval(float(numbers.mean()), float(low), float(high))
 
 
+def percent_report(hits: ArrayLike, photos: Sequence[object]) -> dict[str, float]:
+    """The mean of values from 0 to 1 and its interval, as the scoring scripts print them."""
+    percents = (round(100 * value, 2) for value in mean_interval(hits, photos))
+    return dict(zip(("accuracy", "low", "high"), percents, strict=True))
+
+
 def difference_interval(
     first: ArrayLike,
     second: ArrayLike,
