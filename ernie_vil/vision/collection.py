@@ -1,0 +1,233 @@
+"""Bringing a feature store up to date with a folder of photos."""
+
+import hashlib
+import logging
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import paddle
+from tqdm import tqdm
+
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.runtime import thread_count
+from ernie_vil.data.identity import FeatureIdentity
+from ernie_vil.data.image_names import NameIndex
+from ernie_vil.data.shard import encode
+from ernie_vil.data.store import StoreWriter
+from ernie_vil.formats.boxes import GivenBoxes, read_boxes
+from ernie_vil.formats.photos import Photo, PhotoFile, decode_photo, find_photos
+from ernie_vil.formats.regions import Regions
+from ernie_vil.vision.extractor import Extractor, ExtractorSettings, on_cpu
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+R = TypeVar("R")
+
+SHARD_SECONDS = 30
+"""The most work that a killed run loses."""
+_FEW_PHOTOS = 100
+
+
+@dataclass
+class Summary:
+    extracted: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why each photo that has no features was left out, by id."""
+
+
+class _Work(NamedTuple):
+    id: str
+    digest: str
+    photo: Photo
+    boxes: GivenBoxes | None
+
+
+def extract_photos(
+    folder: Path,
+    store_path: Path,
+    settings: ExtractorSettings | Extractor | None = None,
+    *,
+    boxes: Path | None = None,
+    shard: tuple[int, int] = (0, 1),
+    dtype: str = "float16",
+    strict: bool = False,
+    prune: bool = False,
+) -> Summary:
+    """Describe new and changed photos, and drop from the store those that are gone.
+
+    With `boxes`, only the photos that it names are described. `shard` (i, n) takes the i-th of n
+    parts, which may run side by side on one store. `strict` stops at a photo that would be
+    skipped. `prune` allows most of the store to be dropped, which is usually a wrong folder.
+    """
+    summary = Summary()
+    files = find_photos(folder)
+    given: dict[str, GivenBoxes] = {}
+    if boxes:
+        given, absent = _boxes_by_photo(boxes, files, folder, strict)
+        files = [file for file in files if file.id in given]
+        summary.skipped = {name: "no such photo" for name in absent if _in_shard(name, shard)}
+    extractor = settings if isinstance(settings, Extractor) else Extractor(settings)
+    identity = extractor.identity
+    if boxes:
+        identity = FeatureIdentity(extractor=identity.extractor, feature_size=identity.feature_size)
+    extractor.load(detector=not boxes)
+    with StoreWriter(store_path, identity, dtype=dtype, shard_seconds=SHARD_SECONDS) as writer:
+        gone = sorted(writer.digests.keys() - {file.id for file in files})
+        if not prune:
+            _refuse_wholesale_removal(gone, len(writer.digests), store_path, boxes or folder)
+        for name in gone:
+            if _in_shard(name, shard):
+                writer.remove(name)
+                summary.removed += 1
+        files = [file for file in files if _in_shard(file.id, shard)]
+        _update(writer, extractor, files, given, summary, strict)
+        if files and not summary.extracted + summary.unchanged:
+            reasons = list_some(f"{name} ({why})" for name, why in summary.skipped.items())
+            remedy = "Download or copy the photos again, as JPEG, PNG or WebP."
+            raise InputError(f"no photo could be read: {reasons}", folder, remedy=remedy)
+    return summary
+
+
+def _update(
+    writer: StoreWriter,
+    extractor: Extractor,
+    files: Sequence[PhotoFile],
+    given: Mapping[str, GivenBoxes],
+    summary: Summary,
+    strict: bool,
+) -> None:
+    def load(file: PhotoFile) -> _Work | InputError | None:
+        try:
+            return _load(file, given.get(file.id), writer.digests.get(file.id), extractor)
+        except InputError as error:
+            return error
+
+    def needed(loaded: Iterable[_Work | InputError | None]) -> Iterator[_Work]:
+        for file, outcome in zip(files, loaded, strict=True):
+            if isinstance(outcome, _Work):
+                yield outcome
+                continue
+            progress.update()
+            if outcome is None:
+                summary.unchanged += 1
+                continue
+            if file.id in writer.digests:  # those are the features of what the file used to hold
+                writer.remove(file.id)
+            if strict:
+                raise outcome
+            summary.skipped[file.id] = outcome.problem
+
+    threads, size = thread_count(), extractor.batch_size
+    with _workers(threads) as pool, tqdm(total=len(files), unit="photo", disable=None) as progress:
+        work = needed(_map_ahead(pool, load, files, 2 * size * threads))
+        batches = iter(lambda: list(islice(work, size)), [])
+        describe = partial(_describe, extractor)
+        # A GPU is fed by this thread alone, while the workers decode.
+        done = (
+            _map_ahead(pool, describe, batches, 2 * threads) if on_cpu() else map(describe, batches)
+        )
+        for batch in done:
+            for regions, digest in batch:
+                writer.add(regions, digest)
+            summary.extracted += len(batch)
+            progress.update(len(batch))
+
+
+def _load(
+    file: PhotoFile, boxes: GivenBoxes | None, stored_digest: str | None, extractor: Extractor
+) -> _Work | None:
+    content = file.read()
+    digest = hashlib.sha256(content)
+    if boxes:
+        digest.update(boxes.corners.tobytes() + repr(boxes.frame).encode())
+    if (short_digest := digest.hexdigest()[:32]) == stored_digest:
+        return None
+    # Twice the working size, so that the last step of shrinking is the same for every format.
+    photo = extractor.prepare(decode_photo(content, file.id, shrink_to=2 * extractor.settings.size))
+    return _Work(file.id, short_digest, photo, boxes)
+
+
+def _describe(extractor: Extractor, batch: Sequence[_Work]) -> list[tuple[Regions, str]]:
+    boxes = [
+        work.boxes.in_pixels(work.photo.width, work.photo.height) for work in batch if work.boxes
+    ]
+    described = extractor.describe([work.photo for work in batch], boxes or None)
+    return [
+        (replace(regions, image_id=work.id), work.digest)
+        for regions, work in zip(described, batch, strict=True)
+    ]
+
+
+@contextmanager
+def _workers(threads: int) -> Iterator[Executor]:
+    """One batch a core, since only Paddle's products would use several. Its ops free the GIL."""
+    set_threads = paddle.base.core.set_num_threads
+    pool = ThreadPoolExecutor(threads, initializer=set_threads, initargs=(1,))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        set_threads(threads)
+
+
+def _map_ahead(
+    pool: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int
+) -> Iterator[R]:
+    """Like `pool.map`, which before Python 3.14 would take in all the items at once."""
+    pending: deque[Future[R]] = deque()
+    for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _in_shard(name: str, shard: tuple[int, int]) -> bool:
+    """By name, so that a photo stays in its part when others come and go."""
+    return zlib.crc32(encode(name)) % shard[1] == shard[0]
+
+
+def _refuse_wholesale_removal(gone: Sequence[str], stored: int, store: Path, source: Path) -> None:
+    if gone and (len(gone) == stored or len(gone) > max(_FEW_PHOTOS, stored // 2)):
+        raise InputError(
+            f"{len(gone):,} of its {stored:,} photos are not in {source}: {list_some(gone, 3)}",
+            store,
+            remedy="Write to another store, or add --prune to drop them from this one.",
+        )
+
+
+def _boxes_by_photo(
+    path: Path, files: Sequence[PhotoFile], folder: Path, strict: bool
+) -> tuple[dict[str, GivenBoxes], list[str]]:
+    """The boxes of each photo by its id, and the names that match no photo."""
+
+    def refuse_ambiguous(name: str, positions: list[int]) -> int:
+        matches = list_some(files[position].id for position in positions)
+        remedy = "Name the photo by its whole path within the folder."
+        raise InputError(f"{name} is ambiguous: it matches {matches}", path, remedy=remedy)
+
+    by_name = read_boxes(path)
+    index = NameIndex(lambda: (encode(file.id) for file in files))
+    found: dict[str, GivenBoxes] = {}
+    absent = []
+    for name, position in zip(by_name, index.find(list(by_name), refuse_ambiguous), strict=True):
+        if position < 0:
+            absent.append(name)
+        elif found.setdefault(files[position].id, by_name[name]) is not by_name[name]:
+            problem = f"{files[position].id} is named in two ways, one of them {name}"
+            raise InputError(problem, path, remedy="Use one name for each photo.")
+    if not found or (absent and strict):
+        problem = f"names photos that are not in {folder}: {list_some(absent)}"
+        raise InputError(problem, path, remedy="Check the folder, and the names in the file.")
+    return found, absent
