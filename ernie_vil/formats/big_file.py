@@ -25,7 +25,7 @@ class BigFile:
 
     def __init__(self, path: Path) -> None:
         self.path = require_file(path).absolute()
-        self._version = _version(path.stat())
+        self._version = _version(self.path.stat())
         self._descriptor: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -43,17 +43,17 @@ class BigFile:
             self._descriptor = descriptor
             _kept_open.add(self)
 
-    def read_into(self, buffer: np.ndarray | bytearray, offset: int) -> None:
+    def read_into(self, buffer: np.ndarray, offset: int) -> None:
         self.keep_open()
         kept = self._descriptor
         descriptor = self._open() if kept is None else kept
         try:
-            count = os.preadv(descriptor, [buffer], offset)  # type: ignore[list-item]
+            count = os.preadv(descriptor, [buffer.data], offset)
+            if count != buffer.nbytes or _version(os.fstat(descriptor)) != self._version:
+                raise self._changed()
         finally:
             if kept is None:
                 os.close(descriptor)
-        if count != (buffer.nbytes if isinstance(buffer, np.ndarray) else len(buffer)):
-            raise self._changed()
 
     def _open(self) -> int:
         try:

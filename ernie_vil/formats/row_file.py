@@ -49,9 +49,9 @@ def scan_rows(path: Path) -> Iterator[tuple[int, int, bytes]]:
             raise InputError(f"damaged gzip file ({error})", path, number + 1, remedy) from None
 
 
-def split_row(row: bytes | bytearray, path: Path, line: int) -> list[str]:
+def split_row(row: bytes | memoryview, path: Path, line: int) -> list[str]:
     try:
-        text = row.decode()
+        text = str(row, "utf-8")
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text", path, line, "Save the file as UTF-8.") from None
     fields, start = [], 0
@@ -120,9 +120,9 @@ class IndexedRows:
 
     def fields(self, row: int) -> list[str]:
         line, offset, size = self._places[row].tolist()
-        content = bytearray(size)
+        content = np.empty(size, np.uint8)
         self._file.read_into(content, offset)
-        return split_row(content, self.path, line)
+        return split_row(content.data, self.path, line)
 
     def keys(self) -> list[bytes]:
         """Each row's first field."""
