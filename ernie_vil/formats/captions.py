@@ -37,6 +37,7 @@ _OPTIONAL = {
     "split": (),
 }
 _KAGGLE_HEADER = re.compile(r"image_name\| comment_number\| comment\s*", re.IGNORECASE)
+_KNOWN_HEADER = re.compile(rf"{_KAGGLE_HEADER.pattern}|caption\turl\s*", re.IGNORECASE)
 
 
 class Caption(NamedTuple):
@@ -157,13 +158,18 @@ def _read_named_columns(path: Path, split: str | None) -> Iterator[Caption]:
 def _read_layout(path: Path, layout: _Layout, *, warn: bool = True) -> Iterator[Caption]:
     started = False
     for number, line in read_lines(path):
-        if not line.strip():
+        if not line.strip() or _KNOWN_HEADER.fullmatch(line):
             continue
         if not (match := layout.pattern.fullmatch(line)):
-            if started:
+            if started or "\t" in line.strip():  # a damaged row, or a header of unknown names
                 problem = f"expected {layout.shape}, found {line[:80]!r}"
-                raise InputError(problem, path, number, "Correct or remove the row.")
-            if warn and layout is not _KAGGLE:
+                raise InputError(
+                    problem,
+                    path,
+                    number,
+                    "Correct the row, or begin with the header image<TAB>caption.",
+                )
+            if warn:
                 logger.warning(f"{path}:{number}: skipped as a title: {line[:80]!r}")
             continue
         started = True
