@@ -36,6 +36,7 @@ _OPTIONAL = {
     "number": ("comment_number", "caption_number"),
     "split": (),
 }
+_HEADER_REMEDY = "Correct that, or begin the file with a header that names image and caption."
 _KAGGLE_HEADER = re.compile(r"image_name\| comment_number\| comment\s*", re.IGNORECASE)
 _KNOWN_HEADER = re.compile(rf"{_KAGGLE_HEADER.pattern}|caption\turl\s*", re.IGNORECASE)
 
@@ -58,7 +59,7 @@ class _Layout(NamedTuple):
 
 _TOKEN_FILE = _Layout(
     "file.jpg#number<TAB>caption",
-    re.compile(r"(?P<id>(?P<image>[^\t]+)#\d+) *\t(?P<text>.*)"),
+    re.compile(r"(?P<id>(?P<image>[^\t]+)#\d+) *\t(?P<text>[^\t]*)\s*"),
 )
 _CONCEPTUAL = _Layout("caption<TAB>URL", re.compile(r"(?P<text>[^\t]*)\t *(?P<image>https?://.*)"))
 _ORIGINAL = _Layout(
@@ -137,6 +138,12 @@ def _read_part(path: Path, split: str | None) -> Iterator[Caption]:
                 if layout.pattern.fullmatch(line) and not line.lstrip().startswith(("{", '"')):
                     is_conceptual = layout is _CONCEPTUAL
                     return _read_conceptual(path) if is_conceptual else _read_layout(path, layout)
+        if lines and not lines[0].lstrip().startswith(("{", "[")):
+            problem = (
+                "no header with the columns image, caption, and no known layout of unquoted fields "
+                f"separated by tabs; it begins {lines[0][:80]!r}"
+            )
+            raise InputError(problem, path, remedy=_HEADER_REMEDY)
     return _read_named_columns(path, split)
 
 
@@ -167,7 +174,7 @@ def _read_layout(path: Path, layout: _Layout, *, warn: bool = True) -> Iterator[
                     problem,
                     path,
                     number,
-                    "Correct the row, or begin with the header image<TAB>caption.",
+                    _HEADER_REMEDY,
                 )
             if warn:
                 logger.warning(f"{path}:{number}: skipped as a title: {line[:80]!r}")

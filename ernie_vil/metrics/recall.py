@@ -25,7 +25,7 @@ def recall(scores: np.ndarray, true_image: np.ndarray) -> dict[str, dict[str, fl
 
 
 def summarise(ranks: np.ndarray) -> dict[str, float]:
-    recalls = {f"r{cutoff}": 100 * float(np.mean(ranks <= cutoff)) for cutoff in CUTOFFS}
+    recalls = {f"r{cutoff}": 100 * int(np.sum(ranks <= cutoff)) / len(ranks) for cutoff in CUTOFFS}
     return {**recalls, "mean_rank": float(np.mean(ranks))}
 
 
