@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import ernie_vil.nn  # noqa: F401  (starts Paddle as the product does, before any test imports it)
 from tests.support import REFERENCE, SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -14,6 +14,11 @@ COMMANDS: dict[str, str] = {
     "parse": "parse",
     "extract": "extract",
     "import-features": "import_features",
+    "check": "training",
+    "pretrain": "training",
+    "finetune": "training",
+    "evaluate": "training",
+    "mine": "training",
     "doctor": "doctor",
 }
 

@@ -33,10 +33,14 @@ def dropout(x: paddle.Tensor, rate: float) -> paddle.Tensor:
 
 class _Masked(paddle.autograd.PyLayer):
     @staticmethod
-    def forward(ctx: paddle.autograd.PyLayerContext, x: paddle.Tensor, mask: paddle.Tensor) -> paddle.Tensor:
+    def forward(
+        ctx: paddle.autograd.PyLayerContext, x: paddle.Tensor, mask: paddle.Tensor
+    ) -> paddle.Tensor:
         ctx.save_for_backward(mask)
         return x * mask
 
     @staticmethod
-    def backward(ctx: paddle.autograd.PyLayerContext, grad: paddle.Tensor) -> tuple[paddle.Tensor, None]:
+    def backward(
+        ctx: paddle.autograd.PyLayerContext, grad: paddle.Tensor
+    ) -> tuple[paddle.Tensor, None]:
         return grad * ctx.saved_tensor()[0], None

@@ -14,15 +14,19 @@ from paddle.autograd import PyLayer, PyLayerContext
 from ernie_vil.nn.weights import to_numpy
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor, *, transposed: bool = False) -> Tensor:
+    """x @ weight + bias, where a `transposed` weight is [outputs, inputs]."""
     if _trains_on_cpu(x):
-        return _AddBias.apply(paddle.matmul(x, weight), bias)
+        return _Linear.apply(x, weight, bias, transposed)
+    if transposed:
+        product = paddle.matmul(x, weight, transpose_y=True)
+        return product + bias.astype(product.dtype)
     return F.linear(x, weight, bias)
 
 
-def add_bias(x: Tensor, bias: Tensor) -> Tensor:
-    """Add a vector to each row of a fresh product, whose memory may be reused."""
-    return _AddBias.apply(x, bias) if _trains_on_cpu(x) else x + bias.astype(x.dtype)
+def repeat_row(row: Tensor, count: int) -> Tensor:
+    """[width] to [count, width], to add to something without a broadcast's slow gradient."""
+    return take_rows(row.unsqueeze(0), paddle.zeros([count], "int64"))
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
@@ -33,41 +37,48 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tenso
 
 def take_rows(x: Tensor, index: Tensor) -> Tensor:
     """x[index], for an index of any shape."""
-    if x.place.is_cpu_place() if paddle.in_dynamic_mode() else False:
+    if on_cpu(x):
         return F.embedding(index, x)  # its gradient takes half the time of gather's
     return paddle.gather(x, index.flatten()).reshape([*index.shape, x.shape[1]])
 
 
+def on_cpu(x: Tensor) -> bool:
+    return paddle.in_dynamic_mode() and x.place.is_cpu_place()
+
+
 def _trains_on_cpu(x: Tensor) -> bool:
-    return (
-        paddle.in_dynamic_mode()
-        and paddle.is_grad_enabled()
-        and x.place.is_cpu_place()
-        and paddle.base.core._get_amp_level() == paddle.base.core.AmpLevel.O0
-    )
+    return on_cpu(x) and paddle.is_grad_enabled() and not paddle.is_autocast_enabled()
 
 
-def _wanted(ctx: PyLayerContext, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-    """Paddle refuses a gradient for an input that is frozen."""
-    return tuple(None if frozen else g for frozen, g in zip(ctx.frozen, gradients, strict=True))
-
-
-class _AddBias(PyLayer):
+class _Linear(PyLayer):
     @staticmethod
-    def forward(ctx: PyLayerContext, x: Tensor, bias: Tensor) -> Tensor:
-        ctx.frozen = x.stop_gradient, bias.stop_gradient
-        rows = to_numpy(x)
+    def forward(
+        ctx: PyLayerContext, x: Tensor, weight: Tensor, bias: Tensor, transposed: bool
+    ) -> Tensor:
+        ctx.frozen = x.stop_gradient, weight.stop_gradient, bias.stop_gradient
+        ctx.transposed = transposed
+        ctx.save_for_backward(x, weight)
+        result = paddle.matmul(x, weight, transpose_y=transposed)
+        rows = to_numpy(result)
         rows += to_numpy(bias)
-        return x.detach()
+        return result
 
     @staticmethod
     def backward(ctx: PyLayerContext, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return _wanted(ctx, grad, paddle.to_tensor(to_numpy(grad).sum(0)))
+        x, weight = ctx.saved_tensor()
+        factors = (grad, x) if ctx.transposed else (x, grad)
+        return (
+            None if ctx.frozen[0] else paddle.matmul(grad, weight, transpose_y=not ctx.transposed),
+            None if ctx.frozen[1] else paddle.matmul(*factors, transpose_x=True),
+            None if ctx.frozen[2] else paddle.to_tensor(to_numpy(grad).sum(0)),
+        )
 
 
 class _LayerNorm(PyLayer):
     @staticmethod
-    def forward(ctx: PyLayerContext, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
+    def forward(
+        ctx: PyLayerContext, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float
+    ) -> Tensor:
         ctx.frozen = x.stop_gradient, weight.stop_gradient, bias.stop_gradient
         ctx.epsilon = epsilon
         ctx.save_for_backward(x, weight)
@@ -81,9 +92,12 @@ class _LayerNorm(PyLayer):
         scale = (np.einsum("ij,ij->i", normal, normal)[:, None] / width + ctx.epsilon) ** -0.5
         normal *= scale
         weight_grad = np.einsum("ij,ij->j", above, normal)
-        x_grad = above * weight
+        result = paddle.empty_like(grad)
+        x_grad = np.multiply(above, weight, out=to_numpy(result))
         normal *= np.einsum("ij,ij->i", x_grad, normal)[:, None] / width
         normal += x_grad.mean(1, keepdims=True)
         x_grad -= normal
         x_grad *= scale
-        return _wanted(ctx, paddle.from_dlpack(x_grad), *map(paddle.to_tensor, (weight_grad, above.sum(0))))
+        gradients = result, paddle.to_tensor(weight_grad), paddle.to_tensor(above.sum(0))
+        # Paddle refuses a gradient for an input that is frozen.
+        return tuple(None if frozen else g for frozen, g in zip(ctx.frozen, gradients, strict=True))

@@ -1,5 +1,6 @@
 """Weights as NumPy arrays: reading, writing, strict loading and first values."""
 
+import hashlib
 import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -32,6 +33,13 @@ def write_safetensors(layer: paddle.nn.Layer, path: Path) -> None:
 def to_numpy(tensor: paddle.Tensor) -> np.ndarray:
     """The tensor's values, sharing its memory when it is on the CPU."""
     return np.from_dlpack(tensor.detach()) if tensor.place.is_cpu_place() else tensor.numpy()
+
+
+def weights_digest(layer: paddle.nn.Layer) -> str:
+    digest = hashlib.sha256()
+    for weight in layer.parameters():
+        digest.update(to_numpy(weight).data)
+    return digest.hexdigest()
 
 
 def load_weights(

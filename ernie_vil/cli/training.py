@@ -1,0 +1,112 @@
+"""Commands that take a recipe."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ernie_vil.tasks.recipe import Recipe
+
+PATH = click.Path(path_type=Path)
+
+
+def takes_recipe(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")(command)
+    return click.argument("config", type=PATH)(command)
+
+
+def start(config: Path, overrides: tuple[str, ...]) -> "Recipe":
+    """Read the recipe, then become one of as many processes as were asked for."""
+    from ernie_vil.engine.processes import launch_if_needed
+    from ernie_vil.tasks.workflows import read_recipe
+
+    recipe = read_recipe(config, overrides)
+    launch_if_needed(sys.argv[1:])
+    return recipe
+
+
+def show_metrics(metrics: dict[str, Any], folder: Path) -> None:
+    from ernie_vil.core.files import write_json
+    from ernie_vil.engine.processes import rank
+
+    if rank() == 0:
+        click.echo(json.dumps(metrics, indent=2))
+        write_json(folder / "metrics.json", metrics)
+
+
+@click.command()
+@takes_recipe
+def pretrain(config: Path, overrides: tuple[str, ...]) -> None:
+    """Pretrain on captioned photos.
+
+    The same command again resumes. Prints the last checkpoint.
+    """
+    _train(config, overrides)
+
+
+@click.command()
+@takes_recipe
+def finetune(config: Path, overrides: tuple[str, ...]) -> None:
+    """Fine-tune for retrieval, VQA, VCR or referring expressions.
+
+    The same command again resumes. Prints the last checkpoint.
+    """
+    _train(config, overrides)
+
+
+@click.command()
+@takes_recipe
+@click.option("--model", type=PATH, required=True, help="A model folder, run folder or release.")
+@click.option("--split", required=True, help="One of the recipe's splits.")
+@click.option("--out", type=PATH, help="The benchmark's result file.")
+def evaluate(
+    config: Path, overrides: tuple[str, ...], model: Path, split: str, out: Path | None
+) -> None:
+    """Score a model, and write a leaderboard file.
+
+    Metrics are printed, and saved as metrics.json beside --out, or else in the recipe's run folder.
+    """
+    from ernie_vil.tasks import workflows
+
+    recipe = start(config, overrides)
+    show_metrics(
+        workflows.evaluate(recipe, model, split, out), out.parent if out else recipe.train.output
+    )
+
+
+@click.command()
+@takes_recipe
+def check(config: Path, overrides: tuple[str, ...]) -> None:
+    """Read a recipe's data and say what is there and what is missing."""
+    from ernie_vil.core.errors import InputError
+    from ernie_vil.tasks import workflows
+
+    found, faults = workflows.check(workflows.read_recipe(config, overrides))
+    click.echo(json.dumps(found, indent=2))
+    if faults:
+        raise InputError("\n".join(dict.fromkeys(map(str, faults))))
+
+
+@click.command()
+@takes_recipe
+@click.option("--out", type=PATH, required=True, help="The pool, as the original's pickle.")
+@click.option("--model", type=PATH, help="Rank by this model's contrastive heads, not by features.")
+@click.option("--size", type=click.IntRange(1), default=100, show_default=True, help="Photos each.")
+def mine(
+    config: Path, overrides: tuple[str, ...], out: Path, model: Path | None, size: int
+) -> None:
+    """Find hard negatives among a recipe's training photos."""
+    from ernie_vil.tasks.retrieval.mining import mine_to_file
+    from ernie_vil.tasks.workflows import read_recipe
+
+    mine_to_file(read_recipe(config, overrides), model, size, out)
+
+
+def _train(config: Path, overrides: tuple[str, ...]) -> None:
+    from ernie_vil.tasks import workflows
+
+    click.echo(workflows.train(start(config, overrides)))

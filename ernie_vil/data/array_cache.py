@@ -1,0 +1,113 @@
+"""Arrays that are derived once, then mapped from the cache folder."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from filelock import FileLock
+
+from ernie_vil.core.files import (
+    atomic_path,
+    cache_folder,
+    file_digest,
+    read_json,
+    write_json,
+    write_text,
+)
+
+FORMAT_VERSION = 1
+_INDEX = "arrays.json"
+_REMEMBER_ABOVE_BYTES = 64 << 20
+_SETTLED_SECONDS = 2  # a file may change again within one tick of its clock
+
+Arrays = Mapping[str, np.ndarray]
+
+
+def key_of(*facts: object) -> str:
+    """A digest of everything that decides a result."""
+    return hashlib.sha256(json.dumps([FORMAT_VERSION, facts], default=str).encode()).hexdigest()[
+        :32
+    ]
+
+
+def content_digest(path: Path) -> str:
+    """`file_digest`, remembered for a large file until the system says that it was written to."""
+    status = path.stat() if path.is_file() else None
+    if (
+        not status
+        or status.st_size < _REMEMBER_ABOVE_BYTES
+        or time.time() - status.st_ctime < _SETTLED_SECONDS
+    ):
+        return file_digest(path)
+    stamp = key_of(
+        path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
+    memo = cache_folder("digests") / stamp
+    if not memo.exists():
+        write_text(memo, file_digest(path))
+    return memo.read_text()
+
+
+def cached_arrays(kind: str, key: str, build: Callable[[], Iterable[Arrays]]) -> Arrays:
+    """`build` yields chunks, which are joined name by name. Only one process runs it."""
+    folder = cache_folder(kind) / key
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / _INDEX).exists():
+            with atomic_path(folder) as partial:
+                _write(partial, build())
+    return {
+        name: np.memmap(folder / name, dtype, "r", shape=tuple(shape)).view(np.ndarray)
+        if shape[0]
+        else np.empty(shape, dtype)
+        for name, (dtype, shape) in read_json(folder / _INDEX).items()
+    }
+
+
+def _write(folder: Path, chunks: Iterable[Arrays]) -> None:
+    folder.mkdir()
+    files: dict[str, BinaryIO] = {}
+    index: dict[str, tuple[str, list[int]]] = {}
+    with ExitStack() as stack:
+        for chunk in chunks:
+            for name, array in chunk.items():
+                if name not in files:
+                    files[name] = stack.enter_context((folder / name).open("wb"))
+                    index[name] = array.dtype.str, [0, *array.shape[1:]]
+                files[name].write(array.astype(index[name][0], copy=False).tobytes())
+                index[name][1][0] += len(array)
+    write_json(folder / _INDEX, index)
+
+
+def ragged(name: str, values: np.ndarray, lengths: Iterable[int]) -> dict[str, np.ndarray]:
+    """A chunk of items of different lengths, for `Ragged` to read."""
+    return {name: values, f"{name}.lengths": np.fromiter(lengths, np.int32)}
+
+
+def strings(name: str, texts: Iterable[str]) -> dict[str, np.ndarray]:
+    encoded = [text.encode(errors="surrogatepass") for text in texts]
+    return ragged(name, np.frombuffer(b"".join(encoded), np.uint8), map(len, encoded))
+
+
+class Ragged:
+    def __init__(self, arrays: Arrays, name: str) -> None:
+        self.values, self.lengths = arrays[name], arrays[f"{name}.lengths"]
+        self._ends: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, item: int) -> np.ndarray:
+        if self._ends is None:
+            self._ends = np.cumsum(self.lengths, dtype=np.int64)
+        return self.values[self._ends[item] - self.lengths[item] : self._ends[item]]
+
+    def text(self, item: int) -> str:
+        return self[item].tobytes().decode(errors="surrogatepass")
+
+    def texts(self) -> list[str]:
+        return [self.text(item) for item in range(len(self))]

@@ -1,0 +1,209 @@
+"""A split's captions, tokenised and parsed once and then mapped from the cache.
+
+Each cache is keyed by the content of all that it was made from, so none can be stale.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.data.array_cache import (
+    Arrays,
+    Ragged,
+    cached_arrays,
+    content_digest,
+    key_of,
+    ragged,
+    strings,
+)
+from ernie_vil.data.features import FeatureSource, open_features
+from ernie_vil.data.masking import NODE_COLUMNS, locate_nodes
+from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_photos
+from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.formats.captions import caption_files, read_captions
+from ernie_vil.scene_graph.graph import SceneGraph, read_graphs
+
+T = TypeVar("T")
+_CHUNK = 10_000
+
+
+class Corpus:
+    """Captions by index, each with its photo's position among `features`."""
+
+    def __init__(
+        self,
+        data: DataSettings,
+        splits: Sequence[str],
+        tokenizer: Tokenizer,
+        *,
+        training: bool,
+        graphs: bool = False,
+    ) -> None:
+        sources = data.sources(*splits)
+        self.tokenizer, self.data = tokenizer, data
+        self.features = open_features(data.feature_paths(sources))
+        self._parts = [_Part(source, tokenizer) for source in sources]
+        self._uses = [part.use(self.features, data, training) for part in self._parts]
+        self._starts = np.cumsum([0, *(len(use["rows"]) for _, use in self._uses)])
+        self.positions = np.concatenate([use["positions"] for _, use in self._uses])
+        self._nodes = [part.nodes() for part in self._parts] if graphs else []
+        self.key = key_of([key for key, _ in chain(self._uses, self._nodes)])
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def tokens(self, caption: int) -> np.ndarray:
+        part, row = self._locate(caption)
+        return self.tokenizer.frame(self._parts[part].tokens[row], self.data.max_length)
+
+    def nodes(self, caption: int) -> np.ndarray:
+        part, row = self._locate(caption)
+        return self._nodes[part][1][row]
+
+    def text(self, caption: int) -> str:
+        part, row = self._locate(caption)
+        return self._parts[part].texts.text(row)
+
+    def sentence_id(self, caption: int) -> str:
+        part, row = self._locate(caption)
+        return self._parts[part].sentence_ids.text(row)
+
+    def image_name(self, caption: int) -> str:
+        """The photo as the caption's file names it."""
+        part, row = self._locate(caption)
+        return self._parts[part].names.text(self._parts[part].arrays["photos"][row])
+
+    def place(self, caption: int) -> str:
+        part, row = self._locate(caption)
+        return f"{self._parts[part].source.path}:{self._parts[part].arrays['lines'][row]}"
+
+    @cached_property
+    def photos(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct photos' positions, each one's first caption, and each caption's photo."""
+        return np.unique(self.positions, return_index=True, return_inverse=True)
+
+    def summary(self) -> dict[str, Any]:
+        uses = [use for _, use in self._uses]
+        lengths = 2 + np.concatenate(
+            [part.tokens.lengths[use["rows"]] for part, use in zip(self._parts, uses, strict=True)]
+        )
+        return {
+            "captions": len(self),
+            "photos": len(self.photos[0]),
+            "photos_without_features": sum(len(use["missing"]) for use in uses),
+            "photos_excluded": sum(len(use["excluded"]) for use in uses),
+            "mean_tokens": round(float(lengths.mean()), 1),
+            "most_tokens": int(lengths.max()),
+            "captions_cut": int((lengths > self.data.max_length).sum()),
+        }
+
+    def _locate(self, caption: int) -> tuple[int, int]:
+        part = int(self._starts.searchsorted(caption, "right")) - 1
+        return part, self._uses[part][1]["rows"][caption - self._starts[part]]
+
+
+class _Part:
+    """Every caption of one source, whichever of them a split uses."""
+
+    def __init__(self, source: Source, tokenizer: Tokenizer) -> None:
+        self.source, self.tokenizer = source, tokenizer
+        files = caption_files(source.path)
+        # In a folder of photos, a caption's file name says which photo it describes.
+        names = [file.relative_to(source.path) for file in files] if source.path.is_dir() else []
+        self.key = key_of(list(map(content_digest, files)), names, source.split, tokenizer.digest)
+        self.arrays = cached_arrays("captions", self.key, self._tokenise)
+        self.tokens, self.texts = Ragged(self.arrays, "tokens"), Ragged(self.arrays, "texts")
+        self.names = Ragged(self.arrays, "names")
+        self.sentence_ids = Ragged(self.arrays, "sentence_ids")
+
+    def use(
+        self, features: FeatureSource, data: DataSettings, training: bool
+    ) -> tuple[str, Arrays]:
+        """The rows that the split uses, and their photos' positions."""
+        source, exclude = self.source, data.exclusion_lists() if training else []
+
+        def choose() -> Iterator[Arrays]:
+            photos = choose_photos(self.names.texts(), source, features, exclude)
+            positions = photos.positions[self.arrays["photos"]]
+            rows = np.flatnonzero(positions >= 0)
+            yield {
+                "rows": rows,
+                "positions": positions[rows],
+                "missing": photos.missing,
+                "excluded": photos.excluded,
+                "used": np.array([(photos.positions >= 0).sum()]),
+            }
+
+        lists = [content_digest(path) if path else None for path in (source.images, *exclude)]
+        key = key_of(self.key, features.fingerprint, lists, source.first_images, source.photo_range)
+        use = cached_arrays("splits", key, choose)
+        missing = use["missing"]
+        line = (
+            self.arrays["lines"][np.argmax(self.arrays["photos"] == missing[0])]
+            if len(missing)
+            else None
+        )
+        names, limit = [self.names.text(i) for i in missing], data.max_missing if training else None
+        report_photos(source, names, line, len(use["excluded"]), int(use["used"][0]), limit)
+        return key, use
+
+    def nodes(self) -> tuple[str, Ragged]:
+        from ernie_vil.scene_graph.parser import parser_identity
+
+        graphs = self.source.graphs
+        key = key_of(self.key, parser_identity(), graphs and content_digest(graphs))
+        return key, Ragged(cached_arrays("graphs", key, self._parse), "nodes")
+
+    def _tokenise(self) -> Iterator[Arrays]:
+        photos: dict[str, int] = {}
+        captions = read_captions(self.source.path, self.source.split)
+        for chunk in _chunks(tqdm(captions, "Reading captions", unit="", disable=None, delay=2)):
+            ids = [pieces.ids for pieces in self.tokenizer.split([c.text for c in chunk])]
+            yield {
+                **ragged("tokens", np.fromiter(chain.from_iterable(ids), np.int32), map(len, ids)),
+                **strings("texts", (c.text for c in chunk)),
+                **strings("sentence_ids", (c.sentence_id for c in chunk)),
+                "photos": np.array(
+                    [photos.setdefault(c.image, len(photos)) for c in chunk], np.int32
+                ),
+                "lines": np.array([c.line for c in chunk], np.int32),
+            }
+        if not photos:
+            raise InputError("holds no captions", self.source.path, remedy="Check the path.")
+        yield strings("names", photos)
+
+    def _parse(self) -> Iterator[Arrays]:
+        graphs = tqdm(self._graphs(), "Parsing", len(self.texts), unit="", disable=None, delay=2)
+        for chunk in _chunks(graphs):
+            pieces = self.tokenizer.split([graph.text for graph in chunk])
+            rows = [locate_nodes(graph, p.spans) for graph, p in zip(chunk, pieces, strict=True)]
+            nodes = np.array(list(chain.from_iterable(rows)), np.int32).reshape(-1, NODE_COLUMNS)
+            # No network reads that far, so nodes beyond are cut either way.
+            yield ragged("nodes", nodes.clip(max=2**15 - 1).astype(np.int16), map(len, rows))
+
+    def _graphs(self) -> Iterator[SceneGraph]:
+        """The user's graph for a caption with the same text, and the parser's for the rest."""
+        from ernie_vil.scene_graph.parser import parse_captions
+
+        def texts() -> Iterator[str]:
+            return map(self.texts.text, range(len(self.texts)))
+
+        given = {g.text: g for g in read_graphs(self.source.graphs)} if self.source.graphs else {}
+        if self.source.graphs and not any(text in given for text in texts()):
+            problem = f"no graph's text is a caption of {self.source.path}"
+            raise InputError(
+                problem, self.source.graphs, remedy="Keep each text exactly as it is there."
+            )
+        parsed = parse_captions(text for text in texts() if text not in given)
+        return (given.get(text) or next(parsed) for text in texts())
+
+
+def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    stream = iter(items)
+    while chunk := list(islice(stream, _CHUNK)):
+        yield chunk

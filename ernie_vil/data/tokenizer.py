@@ -1,0 +1,95 @@
+"""BERT's WordPiece over a vocabulary file."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import tokenizers
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import read_lines
+
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One text's word pieces, without [CLS] and [SEP]."""
+
+    ids: list[int]
+    spans: list[tuple[int, int]]
+    """Characters [start, end) of each piece."""
+
+
+class Tokenizer:
+    """Text is only ever text: a caption that says "[SEP]" does not get that token."""
+
+    def __init__(self, vocabulary: dict[str, int], *, lower_case: bool = True) -> None:
+        self.vocabulary, self.lower_case = vocabulary, lower_case
+        self.size = max(vocabulary.values()) + 1
+        self.pad, self.unknown, self.cls, self.sep, self.mask = map(
+            vocabulary.__getitem__, SPECIAL_TOKENS
+        )
+
+    @classmethod
+    def read(cls, path: Path, *, lower_case: bool = True) -> "Tokenizer":
+        """One token a line, or `token<TAB>id`."""
+        vocabulary = {}
+        for line, text in read_lines(path):
+            token, tab, number = text.partition("\t")
+            if tab and not number.strip().isdecimal():
+                remedy = "Write one token a line, or token<TAB>id."
+                raise InputError(f"expected an id, found {number!r}", path, line, remedy)
+            if token:
+                vocabulary[token] = int(number) if tab else line - 1
+        if missing := [token for token in SPECIAL_TOKENS if token not in vocabulary]:
+            remedy = "Give a BERT WordPiece vocabulary, such as the vocab.txt of a release."
+            raise InputError(f"the vocabulary lacks {', '.join(missing)}", path, remedy=remedy)
+        return cls(vocabulary, lower_case=lower_case)
+
+    def as_text(self) -> str:
+        """The vocabulary file."""
+        rows = sorted(self.vocabulary.items(), key=lambda row: row[1])
+        if [number for _, number in rows] == list(range(len(rows))):
+            return "".join(f"{token}\n" for token, _ in rows)
+        return "".join(f"{token}\t{number}\n" for token, number in rows)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.lower_case}\n{self.as_text()}".encode()).hexdigest()
+
+    @cached_property
+    def tokens(self) -> dict[int, str]:
+        return {number: token for token, number in self.vocabulary.items()}
+
+    @cached_property
+    def ordinary_ids(self) -> np.ndarray:
+        """Every id but the bracketed ones, such as [SEP] and [unused7]."""
+        tokens = sorted(self.tokens.items())
+        return np.array([number for number, t in tokens if len(t) < 3 or t[0] + t[-1] != "[]"])
+
+    def split(self, texts: Sequence[str]) -> list[Pieces]:
+        encodings = self._wordpiece.encode_batch(list(texts), add_special_tokens=False)
+        return [Pieces(encoding.ids, encoding.offsets) for encoding in encodings]
+
+    def ids(self, text: str) -> list[int]:
+        """One text's pieces. It starts no threads, so data workers may call it."""
+        return self._wordpiece.encode(text, add_special_tokens=False).ids
+
+    def frame(self, ids: Sequence[int] | np.ndarray, max_length: int) -> np.ndarray:
+        """`[CLS] ids [SEP]`, cut to `max_length` keeping [SEP]."""
+        return np.concatenate([[self.cls], ids[: max_length - 2], [self.sep]]).astype(np.int64)
+
+    def encode(self, text: str, max_length: int) -> np.ndarray:
+        return self.frame(self.ids(text), max_length)
+
+    @cached_property
+    def _wordpiece(self) -> tokenizers.Tokenizer:
+        model = tokenizers.models.WordPiece(self.vocabulary, unk_token="[UNK]")
+        wordpiece = tokenizers.Tokenizer(model)
+        wordpiece.normalizer = tokenizers.normalizers.BertNormalizer(lowercase=self.lower_case)
+        wordpiece.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+        return wordpiece

@@ -1,0 +1,196 @@
+"""Make a model: a saved one to use as it is, or one to train."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.settings import Settings
+from ernie_vil.data.features import FeatureIdentity
+from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.model.config import NetworkConfig, read_config
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.saved import Saved, read_saved
+from ernie_vil.model.text_start import fit_text_model, read_text_model
+from ernie_vil.nn.weights import initialise, load_weights
+
+logger = logging.getLogger(__name__)
+
+_TRAINED_BY = {
+    "words": "pretrain",
+    "regions": "pretrain",
+    "contrast": "pretrain or fine-tune for retrieval with `contrast: true`",
+    "match": "pretrain, or fine-tune for retrieval",
+    "vcr_qa": "fine-tune on VCR",
+    "vcr_qar": "fine-tune on VCR",
+    "vqa": "fine-tune on VQA",
+    "refcoco": "fine-tune on referring expressions",
+}
+
+
+class ModelSettings(Settings):
+    init: Path | None = None
+    """Start from this model folder, run folder, unpacked release or `params/` folder."""
+    config: str | None = None
+    """The network: tiny, small, base, large or a JSON file. Not needed with `init`."""
+    vocab: Path | None = None
+    """A WordPiece vocabulary. Not needed with `init` or `text_encoder`."""
+    text_encoder: str | None = None
+    """Without `init`, start the text stream from this BERT-shaped model: a hub name or folder."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """Replaces both of the network's dropout rates."""
+    network: dict[str, Any] = Field(default_factory=dict)
+    """Replaces any other value of the network's configuration."""
+    frozen_text_layers: NonNegativeInt = 0
+    """Leave this many text layers, and the embeddings below them, as they are."""
+    layer_decay_rate: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Each layer learns at this share of the rate of the layer above. 0 turns it off."""
+    text_init_layers: NonNegativeInt | None = None
+    """For layer decay: the text layers below the first co-layer. By default, counted."""
+    n_layers: NonNegativeInt | None = None
+    """For layer decay: the text layers plus the co-layers. By default, counted."""
+    rate_multipliers: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """Rate multipliers by the start of a parameter's name, or by the original's tensor name."""
+    rate_multipliers_file: Path | None = None
+    """The same, as rows of `tensor<TAB>multiplier`: the original's `lr_decay_dict_file`."""
+
+
+def load_model(
+    path: Path,
+    heads: Sequence[str] = (),
+    settings: ModelSettings | None = None,
+    **changes: Any,
+) -> ErnieVil:
+    """A saved model in eval mode, with all its heads. `heads` are those that it must have."""
+    settings = settings or ModelSettings()
+    saved = read_saved(path, settings.config, settings.vocab)
+    card = saved.card
+    require_heads(card.heads, heads, path)
+    config = card.network.changed(**{**changes, **settings.network})
+    _check_vocabulary(saved.tokenizer, config, saved.folder)
+    model = ErnieVil(
+        config, saved.tokenizer, card.heads, features=card.features, answers=card.answers
+    )
+    load_weights(model, saved.weights, saved.folder)
+    model.eval()
+    return model
+
+
+def require_heads(present: Sequence[str], needed: Sequence[str], path: Path | None) -> None:
+    for head in needed:
+        if head not in present:
+            problem = f"this model has no trained {head} head"
+            raise InputError(problem, path, remedy=f"First {_TRAINED_BY[head]}.")
+
+
+def require_features(model: ErnieVil, features: FeatureIdentity, path: Path) -> None:
+    """Refuse features that the model cannot read, or that come from another detector."""
+    if model.features is not None:
+        model.features.require_compatible(features, path)
+    if features.feature_size != model.config.feature_size:
+        problem = f"features are {features.feature_size} wide; the model reads {model.config.feature_size}"
+        raise InputError(problem, path, remedy="Use the features that the model was trained on.")
+
+
+def start_model(
+    settings: ModelSettings,
+    heads: Sequence[str],
+    features: FeatureIdentity,
+    features_path: Path,
+    seed: int,
+    *,
+    kept_heads: Sequence[str] = (),
+    answers: Sequence[str] | None = None,
+    **changes: Any,
+) -> ErnieVil:
+    """A model to train, with `heads`, and those of `kept_heads` that its start has.
+
+    Other heads are dropped: they would be wrong once the encoder has moved.
+    `changes` are values of the network's configuration that the task decides.
+    """
+    changes = {**changes, **settings.network}
+    if settings.dropout is not None:
+        changes["hidden_dropout_prob"] = changes["attention_probs_dropout_prob"] = settings.dropout
+    if answers is not None:
+        changes["answer_count"] = len(answers)
+    if settings.init:
+        saved = read_saved(settings.init, settings.config, settings.vocab)
+        config, tokenizer, trained_on = saved.card.network, saved.tokenizer, saved.card.features
+        heads = list(dict.fromkeys([*heads, *(h for h in kept_heads if h in saved.card.heads)]))
+    else:
+        config, tokenizer, weights = _fresh_start(settings)
+        config, trained_on = config.changed(feature_size=features.feature_size), None
+    config = config.changed("model.network", **changes)
+    _check_vocabulary(tokenizer, config, settings.vocab or settings.init)
+    model = ErnieVil(config, tokenizer, heads, features=trained_on, answers=answers)
+    require_features(model, features, features_path)
+    if trained_on is None or features.extractor is not None:
+        model.features = features
+
+    names = [name for name, _ in model.named_parameters()]
+    if settings.init:
+        weights = _without_unfit_heads(saved, model)
+        new = [name for name in names if name.startswith("heads.") and name not in weights]
+    else:
+        new = [name for name in names if name not in weights]
+    load_weights(model, weights, settings.init or settings.text_encoder or "", optional=new)
+    initialise(model, config.initializer_range, seed, skip=weights)
+    model.trained_heads = {
+        name.split(".")[1] for name in names if name.startswith("heads.") and name not in new
+    }
+    if settings.frozen_text_layers:
+        for layer in model.encoder.text_prefix_layers(settings.frozen_text_layers):
+            for parameter in layer.parameters():
+                parameter.stop_gradient = True
+    return model
+
+
+def read_tokenizer(settings: ModelSettings) -> Tokenizer:
+    """The vocabulary that `start_model` would use."""
+    if settings.init:
+        return read_saved(settings.init, settings.config, settings.vocab).tokenizer
+    return _fresh_start(settings)[1]
+
+
+def _fresh_start(settings: ModelSettings) -> tuple[NetworkConfig, Tokenizer, dict[str, np.ndarray]]:
+    remedy = "Set model.init to a model folder, or model.config with model.text_encoder."
+    if not settings.config:
+        raise InputError("no model to start from", remedy=remedy)
+    config = read_config(settings.config).changed("model.network", **settings.network)
+    if settings.text_encoder:
+        text = read_text_model(settings.text_encoder)
+        weights, config = fit_text_model(text, config)
+        return config, text.tokenizer, weights
+    if not settings.vocab:
+        raise InputError("no vocabulary", remedy="Set model.vocab or model.text_encoder.")
+    tokenizer = Tokenizer.read(settings.vocab, lower_case=config.lower_case)
+    return config.changed(vocab_size=tokenizer.size), tokenizer, {}
+
+
+def _without_unfit_heads(saved: Saved, model: ErnieVil) -> dict[str, np.ndarray]:
+    """A head that is absent, or was trained for other answers or classes, starts afresh."""
+    weights = saved.weights
+    for head, layer in model.heads.items():
+        prefix = f"heads.{head}."
+        fits = all(
+            prefix + name in weights and list(weights[prefix + name].shape) == list(value.shape)
+            for name, value in layer.named_parameters()
+        )
+        if head == "vqa" and saved.card.answers is not None:
+            fits = fits and list(saved.card.answers) == list(model.answers or ())
+        if not fits:
+            logger.info(f"The {head} head starts from random weights.")
+            weights = {
+                name: array for name, array in weights.items() if not name.startswith(prefix)
+            }
+    return weights
+
+
+def _check_vocabulary(tokenizer: Tokenizer, config: NetworkConfig, path: Path | None) -> None:
+    if tokenizer.size > config.vocab_size:
+        problem = f"the vocabulary has {tokenizer.size} tokens, the network {config.vocab_size}"
+        raise InputError(problem, path, remedy="Use the vocabulary that came with the model.")

@@ -1,0 +1,92 @@
+"""The network's sizes, under the names of the original's configuration files."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import read_json
+from ernie_vil.core.settings import MAX_BYTES, Settings, Share, validate
+from ernie_vil.core.shipped import shipped_or_local
+
+# The released files carry these, and nothing reads them.
+_INERT_KEYS = ("class_attr_size", "co_intermediate_size", "task_type_vocab_size", "type_vocab_size")
+
+
+class NetworkConfig(Settings):
+    vocab_size: PositiveInt
+    max_position_embeddings: PositiveInt = 512
+    sent_type_vocab_size: PositiveInt = 4
+    hidden_size: PositiveInt
+    """Width of the text stream. Its feed-forward layers are four times as wide."""
+    num_hidden_layers: PositiveInt
+    num_attention_heads: PositiveInt
+    hidden_act: Literal["gelu", "relu"] = "gelu"
+    text_norm_epsilon: PositiveFloat = 1e-5
+    """LayerNorm epsilon of the text stream, taken from the model that it started from."""
+    lower_case: bool = True
+
+    feature_size: PositiveInt = 2048
+    v_hidden_size: PositiveInt
+    v_num_attention_heads: PositiveInt
+    v_intermediate_size: PositiveInt
+
+    co_hidden_size: PositiveInt
+    co_num_attention_heads: PositiveInt
+    t_biattention_id: tuple[int, ...]
+    """Co-layer i runs just before text layer `t_biattention_id[i]`."""
+    v_biattention_id: tuple[int, ...]
+    """And just before this region layer."""
+
+    hidden_dropout_prob: Share = 0.1
+    attention_probs_dropout_prob: Share = 0.1
+    initializer_range: PositiveFloat = 0.02
+
+    class_size: PositiveInt = 1601
+    """Outputs of the masked-region head: the detector's classes, or else the feature's size."""
+    answer_count: PositiveInt = 3129
+    answer_hidden_size: PositiveInt = 2048
+    fusion: Literal["mul", "sum"] = "mul"
+    """How the two pooled vectors are joined."""
+    contrast_size: PositiveInt = 512
+    """Width of the vectors that the contrastive heads give a caption and a photo."""
+    contrast_temperature: PositiveFloat = 0.05
+    match_weight: PositiveFloat = 1.0
+    """With contrastive heads, a pair scores cosine / temperature + match_weight * match logit."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_inert_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if key not in _INERT_KEYS}
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> "NetworkConfig":
+        for prefix in ("", "v_", "co_"):
+            if getattr(self, f"{prefix}hidden_size") % getattr(
+                self, f"{prefix}num_attention_heads"
+            ):
+                raise ValueError(f"{prefix}num_attention_heads must divide {prefix}hidden_size")
+        meetings = self.t_biattention_id, self.v_biattention_id
+        if not meetings[0] or len(meetings[0]) != len(meetings[1]):
+            raise ValueError("t_biattention_id and v_biattention_id must be equally long")
+        if any(a > b for ids in meetings for a, b in pairwise((0, *ids))):
+            raise ValueError("t_biattention_id and v_biattention_id must count up from 0")
+        return self
+
+    def changed(self, source: str | Path | None = None, **changes: Any) -> "NetworkConfig":
+        return validate(NetworkConfig, {**self.model_dump(), **changes}, source)
+
+
+def read_config(name: str | Path) -> NetworkConfig:
+    """A JSON file, or the name of a shipped size: tiny, small, base or large."""
+    path = Path(name)
+    if not path.suffix and len(path.parts) == 1:
+        path = shipped_or_local(Path(f"conf/ernie_vil_{name}.json"))
+    if not path.is_file():
+        remedy = "Give a JSON file, or one of tiny, small, base and large."
+        raise InputError("no such network configuration", name, remedy=remedy)
+    return validate(NetworkConfig, read_json(path, max_bytes=MAX_BYTES), path)

@@ -1,0 +1,105 @@
+"""Model folders: ours, in and out, and the original's releases, in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import read_json, write_json, write_text
+from ernie_vil.core.settings import Settings, validate
+from ernie_vil.data.features import FeatureIdentity
+from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.model.config import NetworkConfig, read_config
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.original import read_params
+from ernie_vil.nn.weights import read_safetensors, write_safetensors
+
+FORMAT_VERSION = 1
+CARD, WEIGHTS, VOCABULARY = "model.json", "model.safetensors", "vocab.txt"
+
+
+class ModelCard(Settings):
+    """The content of `model.json`."""
+
+    format_version: int = FORMAT_VERSION
+    network: NetworkConfig
+    heads: tuple[str, ...]
+    features: FeatureIdentity | None = None
+    answers: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A model as it lies on disk."""
+
+    folder: Path
+    card: ModelCard
+    tokenizer: Tokenizer
+    weights: dict[str, np.ndarray]
+
+
+def save_model(model: ErnieVil, folder: Path) -> None:
+    card = ModelCard(
+        network=model.config,
+        heads=tuple(model.heads),
+        features=model.features,
+        answers=model.answers,
+    )
+    write_safetensors(model, folder / WEIGHTS)
+    write_text(folder / VOCABULARY, model.tokenizer.as_text())
+    write_json(folder / CARD, card.model_dump(mode="json"))
+
+
+def find_model(path: Path) -> Path:
+    """A run's folder stands for its best checkpoint, or else its last."""
+    if not path.is_dir():
+        remedy = "Give a model folder, a run's folder or an unpacked release."
+        raise InputError("no such model folder", path, remedy=remedy)
+    return next((path / name for name in ("best", "last") if (path / name / CARD).exists()), path)
+
+
+def read_card(folder: Path) -> ModelCard:
+    values = read_json(folder / CARD)
+    version = values.get("format_version") if isinstance(values, dict) else None
+    if version != FORMAT_VERSION:
+        problem = f"model format {version}, where this release reads {FORMAT_VERSION}"
+        raise InputError(problem, folder / CARD, remedy="Upgrade ernie-vil.")
+    return validate(ModelCard, values, folder / CARD)
+
+
+def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None = None) -> Saved:
+    """Read a model. `config` and `vocab` are needed only for a bare `params/` folder."""
+    folder = find_model(path)
+    if (folder / CARD).exists():
+        return _read_ours(folder, config, vocab)
+    params = folder / "params" if (folder / "params").is_dir() else folder
+    if not any((params / name).exists() for name in ("word_embedding", "image_emb.w_0")):
+        problem = f"holds neither {CARD} nor the original's weight files"
+        raise InputError(problem, path, remedy="Give a step_N folder or an unpacked release.")
+    network = read_config(config or _only(params.parent, "*config*.json", "model.config"))
+    tokenizer = Tokenizer.read(vocab or _only(params.parent, VOCABULARY, "model.vocab"))
+    weights, network = read_params(params, network)
+    heads = dict.fromkeys(name.split(".")[1] for name in weights if name.startswith("heads."))
+    return Saved(params, ModelCard(network=network, heads=tuple(heads)), tokenizer, weights)
+
+
+def _read_ours(folder: Path, config: str | Path | None, vocab: Path | None) -> Saved:
+    card = read_card(folder)
+    lower_case = card.network.lower_case
+    tokenizer = Tokenizer.read(folder / VOCABULARY, lower_case=lower_case)
+    if vocab and Tokenizer.read(vocab, lower_case=lower_case).digest != tokenizer.digest:
+        problem = f"not the vocabulary that {folder} was trained with"
+        raise InputError(problem, vocab, remedy=f"Use {folder / VOCABULARY}.")
+    if config:
+        given = read_config(config).model_dump(exclude_unset=True, exclude={"class_size"})
+        card = card.model_copy(update={"network": card.network.changed(config, **given)})
+    return Saved(folder, card, tokenizer, read_safetensors(folder / WEIGHTS))
+
+
+def _only(folder: Path, pattern: str, setting: str) -> Path:
+    found = sorted(folder.glob(pattern))
+    if len(found) != 1:
+        problem = f"expected one {pattern} beside the weights, found {len(found)}"
+        raise InputError(problem, folder, remedy=f"Name the file with {setting}=FILE.")
+    return found[0]

@@ -1,0 +1,67 @@
+"""Multi-head attention of packed query rows over packed source rows.
+
+x       [rows, width]          laid out by `queries`
+source  [rows, source width]   laid out by `keys`; sequence s of x reads sequence s of source
+result  [N, width]             one row for each real place of `queries`
+"""
+
+import paddle
+import paddle.nn.functional as F
+from paddle import Tensor
+
+from ernie_vil.nn import folding, kernels
+from ernie_vil.nn.dropout import dropout
+from ernie_vil.nn.layers import Linear
+from ernie_vil.nn.sequences import Sequences
+
+
+class Attention(paddle.nn.Layer):
+    def __init__(self, width: int, source_width: int, inner: int, heads: int, rate: float) -> None:
+        super().__init__()
+        self.heads, self.rate, self.scale = heads, rate, (inner // heads) ** -0.5
+        self.query = Linear(width, inner)
+        self.key = Linear(source_width, inner)
+        self.value = Linear(source_width, inner)
+        self.output = Linear(inner, width)
+
+    def forward(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
+        if not kernels.on_cpu(x) and paddle.is_autocast_enabled():
+            return self.fused(x, queries, source, keys)
+        if paddle.in_dynamic_mode() and (fold := folding.cheapest(self, x, queries, source, keys)):
+            return fold(self, x, queries, source, keys)
+        return self.plain(x, queries, source, keys)
+
+    def plain(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
+        """The reference form. On a CPU, three products are quicker than one and a split."""
+        q = queries.split_heads(self.query(x), self.heads)
+        k = keys.split_heads(self.key(source), self.heads)
+        v = keys.split_heads(self.value(source), self.heads)
+        scores = paddle.matmul(q, k, transpose_y=True)
+        weights = self.weigh(scores, keys.hidden_from(queries, self.heads))
+        return self.output(queries.join_heads(paddle.matmul(weights, v)))
+
+    def fused(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
+        """Few kernel launches: one product for what shares an input, then Paddle's attention."""
+        if source is x:
+            q, k, v = _project_together(x, self.query, self.key, self.value)
+        else:
+            q, (k, v) = self.query(x), _project_together(source, self.key, self.value)
+        q, k, v = (
+            sequences.pad(rows).reshape([0, 0, self.heads, -1])
+            for sequences, rows in ((queries, q), (keys, k), (keys, v))
+        )
+        hidden = keys.hidden_from(queries, 1).astype(q.dtype)
+        rate = self.rate if self.training else 0.0
+        seen = F.scaled_dot_product_attention(q, k, v, hidden, rate, training=self.training)
+        return self.output(queries.unpad(seen.flatten(2)))
+
+    def weigh(self, scores: Tensor, hidden: Tensor) -> Tensor:
+        """Attention weights over the last axis, with dropout."""
+        weights = F.softmax(scores * self.scale + hidden)
+        return dropout(weights, self.rate if self.training else 0)
+
+
+def _project_together(x: Tensor, *linears: Linear) -> list[Tensor]:
+    weight = paddle.concat([linear.weight for linear in linears], axis=1)
+    bias = paddle.concat([linear.bias for linear in linears])
+    return paddle.split(kernels.linear(x, weight, bias), len(linears), axis=1)

@@ -1,0 +1,112 @@
+"""A quick start for small corpora: fit the contrastive heads to a frozen text stream.
+
+Each caption goes through the text layers once, and its states are kept in the cache folder, so
+an epoch costs a tenth of one of pretraining. Only the heads and the region input learn.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import paddle
+from paddle import Tensor
+from tqdm import tqdm
+
+from ernie_vil.data.array_cache import Arrays, Ragged, cached_arrays, key_of, ragged
+from ernie_vil.data.corpus import Corpus
+from ernie_vil.data.epochs import Draw
+from ernie_vil.data.packing import Images
+from ernie_vil.engine.task import Batch, Peers, Validation
+from ernie_vil.model.encoder import Stream
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.weights import weights_digest
+from ernie_vil.tasks.base import Workflow
+from ernie_vil.tasks.captioned import (
+    CaptionTask,
+    check_captions,
+    contrast_loss,
+    contrast_rows,
+    held_out,
+    pack_images,
+    pack_texts,
+    start_on_captions,
+)
+from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.tasks.retrieval.task import validate_recall
+from ernie_vil.tasks.retrieval.workflow import evaluate_recall
+
+_ENCODED_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class AlignInputs:
+    text_states: np.ndarray
+    text_lengths: np.ndarray
+    images: Images
+    photos: np.ndarray
+
+
+class AlignTask(CaptionTask[AlignInputs]):
+    loss_names = ("contrast",)
+    shares_rows = True
+
+    def __init__(self, model: ErnieVil, recipe: Recipe, corpus: Corpus) -> None:
+        super().__init__(model, recipe, corpus)
+        split = recipe.data.validation
+        self.validation = held_out(model, recipe, split) if split else None
+        text = paddle.nn.LayerList(model.encoder.text_prefix_layers())
+        key = key_of(
+            corpus.key,
+            recipe.data.max_length,
+            weights_digest(text),
+            model.config.hidden_act,
+            model.config.text_norm_epsilon,
+        )
+        self.states = Ragged(cached_arrays("text_states", key, self._read_captions), "states")
+
+    def collate(self, examples: Sequence[Draw]) -> Batch[AlignInputs]:
+        captions = [example.item for example in examples]
+        states = np.concatenate([self.states[caption] for caption in captions], dtype=np.float32)
+        photos = self.corpus.positions[captions]
+        inputs = AlignInputs(
+            states, self.states.lengths[captions], pack_images(self.corpus, photos), photos
+        )
+        return Batch(inputs, {"contrast": len(examples)}, len(examples))
+
+    def losses(self, inputs: AlignInputs, peers: Peers) -> Mapping[str, Tensor]:
+        temperature = self.model.config.contrast_temperature
+        return {"contrast": contrast_loss(self.share(inputs), peers, temperature)}
+
+    def share(self, inputs: AlignInputs) -> Tensor:
+        texts = Stream(paddle.to_tensor(inputs.text_states), inputs.text_lengths)
+        images = self.model.encoder.read_images(inputs.images)
+        return contrast_rows(
+            self.model.text_vectors(texts), self.model.image_vectors(images), inputs.photos
+        )
+
+    def validate(self) -> Validation | None:
+        return None if self.validation is None else validate_recall(self.model, self.validation, 0)
+
+    def _read_captions(self) -> Iterator[Arrays]:
+        self.model.eval()
+        everything = range(len(self.corpus))
+        for start in tqdm(
+            everything[::_ENCODED_AT_ONCE], "Encoding captions", leave=False, disable=None
+        ):
+            texts = pack_texts(self.corpus, everything[start : start + _ENCODED_AT_ONCE])
+            with paddle.no_grad():
+                states = self.model.encoder.read_texts(texts).states.numpy()
+            yield ragged("states", states.astype(np.float16), texts.lengths)
+
+
+def build(recipe: Recipe) -> AlignTask:
+    model, corpus = start_on_captions(recipe, ["contrast"])
+    return AlignTask(model, recipe, corpus)
+
+
+WORKFLOW = Workflow(
+    recipe=Recipe,
+    build=build,
+    evaluate=lambda recipe, *rest: evaluate_recall(recipe, *rest, 0),
+    check=check_captions,
+)

@@ -1,0 +1,67 @@
+"""What the tasks of the two-stream model share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.engine.task import Example, Inputs, Task
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.rates import rate_scales
+from ernie_vil.model.saved import WEIGHTS, save_model
+from ernie_vil.nn.weights import load_weights, read_safetensors
+from ernie_vil.tasks.recipe import Recipe
+
+R = TypeVar("R", bound=Recipe)
+Metrics = dict[str, Any]
+
+
+class TwoStreamTask(Task[Example, Inputs]):
+    model: ErnieVil
+    steps_per_epoch: int
+    data_key: str
+    """A digest of the training data's content. A run resumes only on the same."""
+
+    def __init__(self, model: ErnieVil, recipe: Recipe) -> None:
+        require_length(model, recipe.data.max_length)
+        self.model, self.seed = model, recipe.train.seed
+        self._rate_scales = rate_scales(model, recipe.model)
+
+    def save(self, folder: Path) -> None:
+        save_model(self.model, folder)
+
+    def restore(self, folder: Path) -> None:
+        load_weights(self.model, read_safetensors(folder / WEIGHTS), folder / WEIGHTS)
+
+    def rate_scales(self) -> Mapping[str, float]:
+        return self._rate_scales
+
+    def identity(self) -> Mapping[str, Any]:
+        return {
+            "training data": self.data_key,
+            "vocabulary": self.model.tokenizer.digest,
+            "network": self.model.config.model_dump(mode="json"),
+            "rate multipliers": {name: x for name, x in self._rate_scales.items() if x != 1},
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workflow(Generic[R]):
+    """What the commands can do with a task. Each task's package has one, named WORKFLOW."""
+
+    recipe: type[R]
+    build: Callable[[R], TwoStreamTask[Any, Any]]
+    """The task, ready to train."""
+    evaluate: Callable[[R, Path, str, Path | None], Metrics]
+    """(recipe, model folder, split, result file) to metrics. Every process calls it."""
+    check: Callable[[R, str], Metrics]
+    """Read one split without a network: counts, lengths and what is missing."""
+    movable: Sequence[str] = ()
+    """The task's own settings that may change on resume."""
+
+
+def require_length(model: ErnieVil, max_length: int) -> None:
+    if max_length > (limit := model.config.max_position_embeddings):
+        problem = f"texts may have {max_length} tokens, but the model has {limit} positions"
+        raise InputError(problem, remedy=f"Set data.max_length to {limit} or less.")

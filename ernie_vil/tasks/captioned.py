@@ -1,0 +1,115 @@
+"""What the tasks that learn from captioned photos share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+from paddle import Tensor
+
+from ernie_vil.data.corpus import Corpus
+from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.features import open_features
+from ernie_vil.data.packing import Images, Texts
+from ernie_vil.engine.task import Inputs, Peers
+from ernie_vil.model.building import load_model, read_tokenizer, require_features, start_model
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.sequences import HIDDEN
+from ernie_vil.tasks.base import Metrics, TwoStreamTask, require_length
+from ernie_vil.tasks.recipe import Recipe
+
+
+class CaptionTask(TwoStreamTask[Draw, Inputs]):
+    """An example is a caption."""
+
+    def __init__(self, model: ErnieVil, recipe: Recipe, corpus: Corpus) -> None:
+        super().__init__(model, recipe)
+        self.corpus, self.data_key = corpus, corpus.key
+        self.epochs = Epochs(len(corpus), recipe.train.batch_size, self.seed)
+        self.steps_per_epoch = self.epochs.steps
+
+    def plan(self, step: int) -> Sequence[Draw]:
+        return self.epochs.at(step)
+
+    def describe(self, example: Draw) -> str:
+        return f"{self.corpus.place(example.item)} ({self.corpus.image_name(example.item)})"
+
+
+def start_on_captions(
+    recipe: Recipe, heads: Sequence[str], *, graphs: bool = False, **options: Any
+) -> tuple[ErnieVil, Corpus]:
+    """The model to train and its training corpus. `options` go to `start_model`."""
+    data = recipe.data
+    paths = data.feature_paths(data.sources(*data.train))
+    identity = open_features(paths).identity
+    if "regions" in heads:
+        options["class_size"] = identity.class_size or identity.feature_size
+    model = start_model(recipe.model, heads, identity, paths[0], recipe.train.seed, **options)
+    return model, Corpus(data, data.train, model.tokenizer, training=True, graphs=graphs)
+
+
+def held_out(model: ErnieVil, recipe: Recipe, split: str, *, graphs: bool = False) -> Corpus:
+    """A split to evaluate this model on."""
+    data = recipe.data
+    require_length(model, data.max_length)
+    corpus = Corpus(data, [split], model.tokenizer, training=False, graphs=graphs)
+    require_features(model, corpus.features.identity, data.feature_paths(data.sources(split))[0])
+    return corpus
+
+
+def load_on_captions(
+    recipe: Recipe, path: Path, heads: Sequence[str], split: str, *, graphs: bool = False
+) -> tuple[ErnieVil, Corpus]:
+    model = load_model(path, heads, recipe.model)
+    return model, held_out(model, recipe, split, graphs=graphs)
+
+
+def check_captions(recipe: Recipe, split: str) -> Metrics:
+    training = split in recipe.data.train
+    corpus = Corpus(recipe.data, [split], read_tokenizer(recipe.model), training=training)
+    return {
+        **corpus.summary(),
+        "features": corpus.features.identity.model_dump(exclude={"class_names"}),
+    }
+
+
+def pack_texts(corpus: Corpus, captions: Sequence[int] | np.ndarray) -> Texts:
+    return Texts.pack([corpus.tokens(caption) for caption in captions])
+
+
+def pack_images(corpus: Corpus, positions: Sequence[int] | np.ndarray) -> Images:
+    return Images.pack([corpus.features.read(int(at)) for at in positions], corpus.data.max_regions)
+
+
+def contrast_rows(text_vectors: Tensor, image_vectors: Tensor, photos: np.ndarray) -> Tensor:
+    """[examples, 2 * size + 2]: what an example shows to the rest of the global batch."""
+    # float32 holds integers only up to 2^24, so a photo's number takes two columns.
+    numbers = paddle.to_tensor(np.column_stack(np.divmod(photos, 1 << 16)).astype(np.float32))
+    return paddle.concat([text_vectors, image_vectors, numbers], axis=1)
+
+
+def contrast_loss(own_rows: Tensor, peers: Peers, temperature: float) -> Tensor:
+    """InfoNCE both ways over the global batch, as a sum over this batch's examples.
+
+    Each micro-batch takes the gradient of the whole loss, but only through its own rows, so their
+    gradients add up to that of the unsplit batch. Its value is this batch's share of the whole.
+    """
+    rows = peers.around(own_rows)
+    count, size = rows.shape[0], rows.shape[1] // 2 - 1
+    texts, images, numbers = paddle.split(rows, [size, size, 2], axis=1)
+    photos = paddle.matmul(
+        numbers.detach().astype("float64"), paddle.to_tensor([[1 << 16], [1]], "float64")
+    )
+    # Another caption of the same photo is no negative.
+    twins = (photos == photos.reshape([1, -1])).astype("float32") - paddle.eye(count)
+    labels = paddle.arange(count)
+    with paddle.amp.auto_cast(enable=False):
+        total = sum(
+            F.cross_entropy(
+                paddle.matmul(a, b, transpose_y=True) / temperature + twins * HIDDEN, labels, reduction="sum"
+            )
+            for a, b in ((texts, images), (images, texts))
+        ) / 2  # fmt: skip
+    return total - total.detach() * (1 - own_rows.shape[0] / count)

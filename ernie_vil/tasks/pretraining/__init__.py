@@ -1,0 +1,1 @@
+"""Pretraining with scene-graph masks, and the cloze test."""

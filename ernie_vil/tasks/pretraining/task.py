@@ -1,0 +1,175 @@
+"""Pretraining: three scene-graph losses, masked words, masked regions and image-text matching."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+from paddle import Tensor
+from pydantic import Field, PositiveInt
+
+from ernie_vil.core.settings import Settings, Share
+from ernie_vil.data.array_cache import key_of
+from ernie_vil.data.corpus import Corpus
+from ernie_vil.data.epochs import Draw
+from ernie_vil.data.masking import MaskingSettings
+from ernie_vil.data.negatives import Negatives
+from ernie_vil.data.packing import Images
+from ernie_vil.engine import processes
+from ernie_vil.engine.task import Batch, Peers, Validation
+from ernie_vil.model.encoder import Stream
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.tasks.captioned import CaptionTask, contrast_loss, contrast_rows, held_out
+from ernie_vil.tasks.pretraining.masked import (
+    REGION_LOSS,
+    TOKEN_LOSSES,
+    MaskedPairs,
+    Pair,
+    mask_pairs,
+    masked_losses,
+)
+from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.tasks.retrieval.mining import hard_pool
+
+_HELD_OUT_BATCH = 64
+
+
+class PretrainingSettings(Settings):
+    contrast: bool = False
+    """Add contrastive heads. A model that has them keeps training them in any case."""
+    hard_share: Share = 0.0
+    """The share of wrong photos that are hard negatives. The paper draws all at random."""
+    hard_negatives: Path | None = None
+    """A pool from `ernie-vil mine`. Without one, it is mined before training."""
+    pool_size: PositiveInt = 100
+    """Photos that are mined for each photo."""
+
+
+class PretrainingRecipe(Recipe):
+    masking: MaskingSettings = Field(default_factory=MaskingSettings)
+    pretraining: PretrainingSettings = Field(default_factory=PretrainingSettings)
+
+
+@dataclass(frozen=True)
+class PretrainingInputs:
+    masked: MaskedPairs
+    matches: np.ndarray
+    photos: np.ndarray
+    """Each caption's own photo."""
+    own_images: np.ndarray
+    """With contrastive heads, where that photo is among the batch's images."""
+
+
+class PretrainingTask(CaptionTask[PretrainingInputs]):
+    def __init__(self, model: ErnieVil, recipe: PretrainingRecipe, corpus: Corpus) -> None:
+        super().__init__(model, recipe, corpus)
+        self.masking, settings = recipe.masking, recipe.pretraining
+        self.hard_share, self.shares_rows = settings.hard_share, "contrast" in model.heads
+        self.loss_names = (
+            *TOKEN_LOSSES.values(),
+            REGION_LOSS,
+            "match",
+            *["contrast"] * self.shares_rows,
+        )
+        self.validation = None
+        if split := recipe.data.validation:
+            self.validation = for_held_out(
+                model, recipe, held_out(model, recipe, split, graphs=True)
+            )
+        pool = None
+        if settings.hard_share:
+            pool = hard_pool(settings.hard_negatives, model, corpus, settings.pool_size)
+            if settings.hard_negatives:
+                self.data_key = key_of(corpus.key, pool.tolist())
+        self.negatives = Negatives(corpus, pool)
+
+    def collate(self, examples: Sequence[Draw]) -> Batch[PretrainingInputs]:
+        corpus, pairs, shown = self.corpus, [], []
+        for example in examples:
+            caption, draw = example.item, example.random(self.seed)
+            matches, position = (
+                draw.random() >= self.masking.mismatch_rate,
+                corpus.positions[caption],
+            )
+            if not matches:
+                photo = self.negatives.other_photo(
+                    caption, draw, hard=draw.random() < self.hard_share
+                )
+                position = self.negatives.positions[photo]
+            pairs.append(Pair(corpus.tokens(caption), corpus.nodes(caption), matches, draw))
+            shown.append(position)
+        matching = np.array([pair.matches for pair in pairs])
+        photos, own_images = (
+            corpus.positions[[example.item for example in examples]],
+            np.arange(len(pairs)),
+        )
+        if self.shares_rows:  # a mismatched caption's own photo goes only as far as those heads
+            own_images[~matching] = len(pairs) + np.arange((~matching).sum())
+            shown += photos[~matching].tolist()
+        regions = [corpus.features.read(int(position)) for position in shown]
+        images = Images.pack(regions, corpus.data.max_regions)
+        masked = mask_pairs(
+            pairs, regions, images, corpus.tokenizer, corpus.features.identity, self.masking
+        )
+        counts = {**dict.fromkeys(self.loss_names, len(pairs)), **masked.counts()}
+        return Batch(PretrainingInputs(masked, matching, photos, own_images), counts, len(pairs))
+
+    def losses(self, inputs: PretrainingInputs, peers: Peers) -> Mapping[str, Tensor]:
+        model = self.model
+        texts, images, rows = self._read(inputs)
+        losses, first_slots = masked_losses(model, inputs.masked, texts, images)
+        logits = model.heads["match"](model.encoder.fuse(first_slots)).squeeze(1).astype("float32")
+        labels = paddle.to_tensor(inputs.matches.astype(np.float32))
+        losses["match"] = F.binary_cross_entropy_with_logits(logits, labels, reduction="sum")
+        if rows is not None:
+            losses["contrast"] = contrast_loss(rows, peers, model.config.contrast_temperature)
+        return losses
+
+    def share(self, inputs: PretrainingInputs) -> Tensor:
+        return self._read(inputs)[2]
+
+    def validate(self) -> Validation | None:
+        if self.validation is None:
+            return None
+        losses = self.validation.mean_losses()
+        return Validation(-losses["loss"], losses)
+
+    @paddle.no_grad()
+    def mean_losses(self) -> dict[str, float]:
+        """Over one epoch, whose batches are the same for any number of processes."""
+        sums, counts = Counter[str](), Counter[str]()
+        for step in range(self.steps_per_epoch)[processes.rank() :: processes.count()]:
+            batch = self.collate(self.plan(step))
+            sums.update({name: float(x) for name, x in self.losses(batch.inputs, Peers()).items()})
+            counts.update(batch.counts)
+        found = processes.gather_objects((sums, counts))
+        losses = {
+            name: sum(own[name] for own, _ in found) / count
+            for name in self.loss_names
+            if (count := sum(own[name] for _, own in found))
+        }
+        return {"loss": sum(losses.values()), **losses}
+
+    def _read(self, inputs: PretrainingInputs) -> tuple[Stream, Stream, Tensor | None]:
+        model, batch = self.model, inputs.masked.batch
+        texts, images = (
+            model.encoder.read_texts(batch.texts),
+            model.encoder.read_images(batch.images),
+        )
+        if not self.shares_rows:
+            return texts, images, None
+        vectors = model.text_vectors(texts), model.image_vectors(images.choose(inputs.own_images))
+        return texts, images, contrast_rows(*vectors, inputs.photos)
+
+
+def for_held_out(model: ErnieVil, recipe: PretrainingRecipe, corpus: Corpus) -> PretrainingTask:
+    """The task on other captions, with masks and batches that are the same for every run."""
+    plain = {
+        "data": recipe.data.model_copy(update={"validation": None}),
+        "train": recipe.train.model_copy(update={"seed": 0, "batch_size": _HELD_OUT_BATCH}),
+        "pretraining": PretrainingSettings(),
+    }
+    return PretrainingTask(model, recipe.model_copy(update=plain), corpus)

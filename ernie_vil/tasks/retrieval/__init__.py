@@ -1,0 +1,1 @@
+"""Image-text retrieval: fine-tuning, all-pairs evaluation and hard negatives."""

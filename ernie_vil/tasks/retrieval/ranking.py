@@ -1,0 +1,142 @@
+"""Every caption of a split against every photo: exactly, or by a shortlist that is reranked."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import paddle
+from tqdm import tqdm
+
+from ernie_vil.core.files import atomic_path
+from ernie_vil.data.corpus import Corpus
+from ernie_vil.engine import processes
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.scoring import match_pairs, with_similarity
+from ernie_vil.tasks.captioned import pack_images, pack_texts
+
+_ENCODED_AT_ONCE = 128
+_PHOTOS_IN_MEMORY = 1024
+_CAPTIONS_IN_PIECE = 32
+
+
+@dataclass(frozen=True)
+class Ranking:
+    scores: np.ndarray
+    """[captions, photos], with the photos in the order of `Corpus.photos`."""
+    shortlist_scores: np.ndarray | None
+    """The contrastive heads' own, if the model has them."""
+    matched_pairs: int
+    """Pairs that went through the co-layers."""
+
+
+def rank(
+    model: ErnieVil, corpus: Corpus, shortlist: int | None, progress: Path | None = None
+) -> Ranking:
+    """`shortlist` is how many to rerank for each caption and each photo; None for all pairs.
+
+    Finished pieces are kept in the folder `progress`, from which an interrupted call goes on.
+    """
+    shape = len(corpus), len(corpus.photos[0])
+    if "contrast" not in model.heads:
+        return Ranking(
+            _match(model, corpus, np.ones(shape, bool), progress), None, shape[0] * shape[1]
+        )
+    cosines = caption_vectors(model, corpus) @ photo_vectors(model, corpus).T
+    alone = with_similarity(model, cosines)
+    if shortlist == 0:
+        return Ranking(alone, alone, 0)
+    chosen = (
+        np.ones(shape, bool)
+        if shortlist is None
+        else _best(cosines, shortlist) | _best(cosines.T, shortlist).T
+    )
+    scores = with_similarity(model, cosines, _match(model, corpus, chosen, progress))
+    if not chosen.all():  # the rest keep their order, below every reranked pair
+        scores[~chosen] += scores[chosen].min() - scores[~chosen].max() - 1
+    return Ranking(scores, alone, int(chosen.sum()))
+
+
+def caption_vectors(model: ErnieVil, corpus: Corpus, *, alone: bool = False) -> np.ndarray:
+    def encode(captions: np.ndarray) -> paddle.Tensor:
+        return model.text_vectors(model.encoder.read_texts(pack_texts(corpus, captions)))
+
+    return _encode_all(encode, np.arange(len(corpus)), "Encoding captions", alone)
+
+
+def photo_vectors(model: ErnieVil, corpus: Corpus, *, alone: bool = False) -> np.ndarray:
+    def encode(positions: np.ndarray) -> paddle.Tensor:
+        return model.image_vectors(model.encoder.read_images(pack_images(corpus, positions)))
+
+    return _encode_all(encode, corpus.photos[0], "Encoding photos", alone)
+
+
+@paddle.no_grad()
+def _encode_all(
+    encode: Callable[[np.ndarray], paddle.Tensor], items: np.ndarray, activity: str, alone: bool
+) -> np.ndarray:
+    """The processes share the work, unless this one does it `alone`."""
+    starts: Sequence[int] = range(0, len(items), _ENCODED_AT_ONCE)
+    if not alone:
+        starts = processes.share_of(starts, processes.rank(), processes.count())
+    starts = tqdm(starts, activity, leave=False, disable=processes.rank() > 0 or None, delay=2)  # type: ignore[assignment]
+    own = [encode(items[start : start + _ENCODED_AT_ONCE]).numpy() for start in starts]
+    shares = [own] if alone else processes.gather_objects(own)
+    return np.concatenate([block for blocks in shares for block in blocks])
+
+
+def _best(scores: np.ndarray, count: int) -> np.ndarray:
+    """True for the highest `count` of each row."""
+    chosen, count = np.zeros(scores.shape, bool), min(count, scores.shape[1])
+    for start in range(0, len(scores), _ENCODED_AT_ONCE):
+        rows = slice(start, start + _ENCODED_AT_ONCE)
+        np.put_along_axis(
+            chosen[rows], np.argpartition(-scores[rows], count - 1)[:, :count], True, 1
+        )
+    return chosen
+
+
+@paddle.no_grad()
+def _match(
+    model: ErnieVil, corpus: Corpus, chosen: np.ndarray, progress: Path | None
+) -> np.ndarray:
+    """Match logits where `chosen`, and 0 elsewhere."""
+    own_starts = range(0, len(chosen), _CAPTIONS_IN_PIECE)[processes.rank() :: processes.count()]
+    total = sum(int(chosen[start : start + _CAPTIONS_IN_PIECE].sum()) for start in own_starts)
+    own = {}
+    with tqdm(
+        desc="Scoring",
+        total=total,
+        unit=" pairs",
+        leave=False,
+        disable=processes.rank() > 0 or None,
+    ) as bar:
+        for left in range(0, chosen.shape[1], _PHOTOS_IN_MEMORY):
+            images = None
+            for top in own_starts:
+                pairs = np.argwhere(chosen[_piece(top, left)])
+                file = progress / f"{top}_{left}.npy" if progress else None
+                if file and file.exists():
+                    own[top, left] = np.load(file)
+                elif len(pairs):
+                    positions = corpus.photos[0][left : left + _PHOTOS_IN_MEMORY]
+                    images = images or model.encoder.read_images(pack_images(corpus, positions))
+                    captions = range(top, min(top + _CAPTIONS_IN_PIECE, len(corpus)))
+                    texts = model.encoder.read_texts(pack_texts(corpus, captions))
+                    own[top, left] = match_pairs(model, texts, images, pairs)
+                    if file:
+                        with atomic_path(file) as partial, partial.open("wb") as out:
+                            np.save(out, own[top, left])
+                bar.update(len(pairs))
+    logits = np.zeros(chosen.shape, np.float32)
+    for pieces in processes.gather_objects(own):
+        for corner, values in pieces.items():
+            logits[_piece(*corner)][chosen[_piece(*corner)]] = values
+    if progress:
+        shutil.rmtree(progress, ignore_errors=True)
+    return logits
+
+
+def _piece(top: int, left: int) -> tuple[slice, slice]:
+    return slice(top, top + _CAPTIONS_IN_PIECE), slice(left, left + _PHOTOS_IN_MEMORY)

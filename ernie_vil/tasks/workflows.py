@@ -1,0 +1,72 @@
+"""Recipes in, runs and metrics out: the one place that knows the list of tasks."""
+
+import importlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import paddle
+
+from ernie_vil.core.errors import InputError, suggest
+from ernie_vil.core.settings import read_yaml, validate, with_overrides
+from ernie_vil.core.shipped import shipped_or_local
+from ernie_vil.engine import devices, trainer
+from ernie_vil.tasks.base import Metrics, Workflow
+from ernie_vil.tasks.recipe import Recipe
+
+TASKS = {
+    "pretrain": "pretraining.workflow",
+    "align": "align",
+    "retrieval": "retrieval.workflow",
+}
+# Paths may change between machines: the task's identity covers what they hold.
+_MOVABLE = (
+    "data.root", "data.features", "data.splits", "data.exclude", "data.max_missing",
+    "model.init", "model.config", "model.vocab", "model.text_encoder", "model.rate_multipliers_file",
+)  # fmt: skip
+
+
+def workflow_of(task: object, source: Path | None = None) -> Workflow[Any]:
+    if not isinstance(task, str) or task not in TASKS:
+        problem = "task is not set" if task is None else f"unknown task {task!r}"
+        raise InputError(problem, source, remedy=suggest(str(task), TASKS))
+    return importlib.import_module(f"ernie_vil.tasks.{TASKS[task]}").WORKFLOW
+
+
+def make_recipe(
+    values: Mapping[str, Any], overrides: Iterable[str] = (), source: Path | None = None
+) -> Recipe:
+    values = with_overrides(values, overrides)
+    return validate(workflow_of(values.get("task"), source).recipe, values, source)
+
+
+def read_recipe(path: Path, overrides: Iterable[str] = ()) -> Recipe:
+    return make_recipe(read_yaml(shipped_or_local(path)), overrides, path)
+
+
+def train(recipe: Recipe) -> Path:
+    """Train, or go on training. Returns the last checkpoint."""
+    workflow = workflow_of(recipe.task)
+    task = workflow.build(recipe)
+    settings = recipe.train.in_steps(task.steps_per_epoch)
+    resolved = {**recipe.model_dump(mode="json"), "train": settings.model_dump(mode="json")}
+    return trainer.train(task, settings, resolved, [*_MOVABLE, *workflow.movable])
+
+
+def evaluate(recipe: Recipe, model: Path, split: str, out: Path | None = None) -> Metrics:
+    with paddle.no_grad(), devices.autocast(recipe.train.precision):
+        metrics = workflow_of(recipe.task).evaluate(recipe, model, split, out)
+    return {**metrics, "split": split}
+
+
+def check(recipe: Recipe) -> tuple[Metrics, list[InputError]]:
+    """What each split holds, and what is wrong with those that cannot be read."""
+    found, faults = {}, []
+    named = [*recipe.data.train, *filter(None, [recipe.data.validation])]
+    for split in dict.fromkeys([*recipe.data.splits, *named]):
+        try:
+            found[split] = workflow_of(recipe.task).check(recipe, split)
+        except InputError as fault:
+            found[split] = {"error": str(fault)}
+            faults.append(fault)
+    return found, faults
