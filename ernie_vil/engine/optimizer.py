@@ -7,7 +7,6 @@ cannot decay weights this way, and `paddle.optimizer.AdamW` uses a scalar kernel
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -106,14 +105,10 @@ class Optimizer:
             slot.moments = slot.moments_or_zeros()
         rates = {scale: paddle.full([1], rate * scale) for scale in {s.rate_scale for s in local}}
         limit = _BUCKET_VALUES if devices.on_gpu() else _CACHED_VALUES
-        for updates, slots in groupby(local, key=lambda slot: slot.updates):
-            powers = [
-                paddle.to_tensor([beta**updates], "float32", place=paddle.CPUPlace())
-                for beta in (BETA_1, BETA_2)
-            ]
-            keep = 1 - rate * self._weight_decay
-            update = partial(_update, rates=rates, powers=powers, scale=gradient_scale, keep=keep)
-            self._map(update, _groups(slots, limit))
+        by_count = groupby(local, key=lambda slot: slot.updates)
+        groups = [group for _, slots in by_count for group in _groups(slots, limit)]
+        keep = 1 - rate * self._weight_decay
+        self._map(lambda group: _update(group, rates, gradient_scale, keep), groups)
         for slot in used:
             if slot.owner is not None:
                 processes.broadcast(slot.weight.detach(), slot.owner)
@@ -160,13 +155,13 @@ class Optimizer:
 
 
 def _update(
-    slots: list[_Slot],
-    *,
-    rates: Mapping[float, paddle.Tensor],
-    powers: Sequence[paddle.Tensor],
-    scale: float,
-    keep: float,
+    slots: list[_Slot], rates: Mapping[float, paddle.Tensor], scale: float, keep: float
 ) -> None:
+    """Scale the gradients, decay the weights and run Adam, for slots with one count of updates."""
+    first_power, second_power = (  # on the host whatever the device, as in Paddle's own Adam
+        paddle.to_tensor([beta ** slots[0].updates], "float32", place=paddle.CPUPlace())
+        for beta in (BETA_1, BETA_2)
+    )
     weights = [slot.weight.detach() for slot in slots]
     gradients = [slot.gradient for slot in slots]
     for weight, gradient in zip(weights, gradients, strict=True):
@@ -182,11 +177,13 @@ def _update(
         list(first),
         list(second),
         None,  # AMSGrad's maxima
-        *([power] * len(slots) for power in (power.clone() for power in powers)),
+        [first_power] * len(slots),
+        [second_power] * len(slots),
         None,  # float32 copies of the weights
         BETA_1,
         BETA_2,
-        EPSILON,
+        # The original's Adam adds epsilon before the bias correction, this kernel after it.
+        EPSILON / (1 - BETA_2 ** slots[0].updates) ** 0.5,
         False,  # multi_precision
         True,  # use_global_beta_pow: the kernel leaves the powers as they are
         False,  # amsgrad
