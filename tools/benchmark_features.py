@@ -43,7 +43,7 @@ def photo_name(number: int) -> str:
 
 
 def write_store(path: Path, images: int, regions: int, feature_size: int) -> Figures:
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "boxes": np.ones((regions, 4), np.float32),
         "features": np.ones((regions, feature_size), np.float16),
     }

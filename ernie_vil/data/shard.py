@@ -19,6 +19,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, compress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -35,6 +36,7 @@ from ernie_vil.formats.regions import Regions
 
 FORMAT = "ernie-vil features"
 VERSION = 1
+TEXT_BLOCK_BYTES = 1 << 20
 _IMAGE_DATASETS = (
     "ids",
     "id_offsets",
@@ -125,8 +127,7 @@ def write_merged(path: Path, parts: Sequence[tuple["Shard", np.ndarray]]) -> Non
     layout = parts[0][0].layout
 
     def texts(name: str) -> list[bytes]:
-        lists = ((shard.texts(name), rows) for shard, rows in parts)
-        return [values[row] for values, rows in lists for row in rows.tolist()]
+        return [text for shard, rows in parts for text in shard.texts(name, rows)]
 
     def gathered(name: str) -> np.ndarray:
         return np.concatenate([shard.column(name)[rows] for shard, rows in parts])
@@ -235,11 +236,25 @@ class Shard:
         self._file.read_into(values, offset + start * row_bytes)
         return values
 
-    def texts(self, name: str) -> list[bytes]:
-        texts = self.column(name).tobytes().split(b"\0")[:-1]
-        if len(texts) != len(self):
+    def texts(self, name: str, rows: np.ndarray | None = None) -> Iterator[bytes]:
+        """The entries of `ids` or `source_digests`: all, or those of `rows` in rising order."""
+        texts = chain.from_iterable(self._text_blocks(name))
+        return texts if rows is None else compress(texts, self._mask(rows))
+
+    def _text_blocks(self, name: str) -> Iterator[list[bytes]]:
+        length, unfinished, count = self._datasets[name].length, b"", 0
+        for start in range(0, length, TEXT_BLOCK_BYTES):
+            block = self.column(name, start, min(length, start + TEXT_BLOCK_BYTES))
+            *texts, unfinished = (unfinished + block.tobytes()).split(b"\0")
+            count += len(texts)
+            yield texts
+        if count != len(self):
             raise InputError(f"the store's {name} are damaged", self.path, remedy="Copy it again.")
-        return texts
+
+    def _mask(self, rows: np.ndarray) -> np.ndarray:
+        chosen = np.zeros(len(self), bool)
+        chosen[rows] = True
+        return chosen
 
     def image_id(self, row: int) -> str:
         start, stop = self.column("id_offsets", row, row + 2).tolist()
@@ -264,9 +279,7 @@ class Shard:
 
     def region_blocks(self, name: str, rows: np.ndarray) -> Iterator[np.ndarray]:
         """The regions of the images `rows` in one dataset, some megabytes at a time."""
-        chosen = np.zeros(len(self), bool)
-        chosen[rows] = True
-        kept = np.repeat(chosen, np.diff(self.column("offsets")))
+        kept = np.repeat(self._mask(rows), np.diff(self.column("offsets")))
         step = (16 << 20) // self._datasets[name].row_bytes + 1
         for start in range(0, len(kept), step):
             mask = kept[start : start + step]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,22 +53,20 @@ class Store:
 
     def latest_rows(self) -> list[np.ndarray]:
         """For each shard, the rows that no later row replaces. Removals are among them."""
-        hashes = [id_hashes(shard.texts("ids")) for shard in self.shards]
-        backwards = np.concatenate([np.empty(0, np.int64), *hashes])[::-1]
-        latest = np.zeros(len(backwards), bool)
-        order = np.argsort(backwards)
-        if len(order):
-            in_order = backwards[order]
-            runs = np.flatnonzero(np.append(True, in_order[1:] != in_order[:-1]))
-            latest[np.minimum.reduceat(order, runs)] = True
-        bounds = pairwise([0, *accumulate(map(len, hashes))])
-        return [np.flatnonzero(latest[::-1][start:stop]) for start, stop in bounds]
+        hashes = id_hashes(chain.from_iterable(shard.texts("ids") for shard in self.shards))
+        in_order = np.sort(hashes)
+        repeated = in_order[1:][in_order[1:] == in_order[:-1]]
+        latest = ~np.isin(hashes, repeated)
+        rivals = np.flatnonzero(~latest)[::-1]
+        latest[rivals[np.unique(hashes[rivals], return_index=True)[1]]] = True
+        del hashes, in_order
+        bounds = pairwise([0, *accumulate(map(len, self.shards))])
+        return [np.flatnonzero(latest[start:stop]) for start, stop in bounds]
 
     def texts(self, name: str) -> Iterator[bytes]:
         """Each image's entry in `ids` or `source_digests`."""
-        for shard, rows in zip(self.shards, self._rows, strict=True):
-            texts = shard.texts(name)
-            yield from texts if rows is None else map(texts.__getitem__, rows.tolist())
+        parts = zip(self.shards, self._rows, strict=True)
+        return chain.from_iterable(shard.texts(name, rows) for shard, rows in parts)
 
     def ids(self) -> Iterator[bytes]:
         return self.texts("ids")

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.regions import Regions
-from ernie_vil.formats.row_file import IndexedRows, RowFile, scan_rows, split_row
+from ernie_vil.formats.row_file import IndexedRows, RowFile, first_field, scan_rows, split_row
 
 __all__ = ["RegionTsv", "RowFile", "decode_array", "decode_record", "largest_classes"]
 
@@ -131,18 +131,28 @@ def decode_record(
 
 
 def decode_row(fields: Sequence[str], path: Path, line: int) -> tuple[Regions, int]:
-    if len(fields) not in LAYOUTS:
-        problem = f"expected 6, 7, 10 or 13 tab-separated fields, found {len(fields)}"
+    fields = _tidied(fields)
+    if len(fields) not in LAYOUTS or not any(fields[1:]):
+        found = len(fields) if any(fields[1:]) else 1
+        problem = f"expected 6, 7, 10 or 13 tab-separated fields, found {found}"
         remedy = (
             "Rows are image_id, width, height, count, boxes and features, or another layout in "
             "docs/features.md, with tabs between fields and no title above."
         )
         raise InputError(problem, path, line, remedy)
-    image_id = fields[0].strip()
+    image_id = fields[0]
     if not image_id or "\0" in image_id:
         raise InputError("the row has no readable image id", path, line, _DAMAGED)
     record = dict(zip(LAYOUTS[len(fields)], fields, strict=True))
     return decode_record(image_id, record, path, line)
+
+
+def _tidied(fields: Sequence[str]) -> list[str]:
+    """Without quotes, padding or tabs after the last field."""
+    tidy = [field.strip(' "') for field in fields]
+    while len(tidy) > len(_ANDERSON) and len(tidy) != max(LAYOUTS) and not tidy[-1]:
+        tidy.pop()
+    return tidy
 
 
 def stream_rows(path: Path) -> Iterator[tuple[int, bytes]]:
@@ -153,9 +163,9 @@ def stream_rows(path: Path) -> Iterator[tuple[int, bytes]]:
 
 
 def _is_header(row: bytes, path: Path, line: int) -> bool:
-    if not row[:9].lower().startswith((b"image_id\t", b"img_id\t")):
+    if first_field(row).lower() not in (b"image_id", b"img_id"):
         return False
-    names = tuple(name.strip().lower() for name in split_row(row, path, line))
+    names = tuple(name.lower() for name in _tidied(split_row(row, path, line)))
     if names not in LAYOUTS.values():  # width and height must not be swapped unseen
         remedy = f"Put the columns in the order {', '.join(LAYOUTS.get(len(names), _ANDERSON))}."
         raise InputError("the header is not that of a known layout", path, line, remedy)

@@ -62,7 +62,7 @@ def split_row(row: bytes | memoryview, path: Path, line: int) -> list[str]:
 
 
 def first_field(row: bytes) -> bytes:
-    return row[:MAX_KEY_BYTES].partition(b"\t")[0].strip()
+    return row[:MAX_KEY_BYTES].partition(b"\t")[0].strip(b' "\r\n')
 
 
 class RowFile:

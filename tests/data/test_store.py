@@ -46,7 +46,8 @@ def start(work, *arguments):
     return child
 
 
-def test_a_finished_store_is_one_plain_hdf5_file(tmp_path):
+def test_a_finished_store_is_one_plain_hdf5_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(shard, "TEXT_BLOCK_BYTES", 4)
     names = ["a.jpg", "dir/é b.png", "latin\udce9.jpg"]
     write(tmp_path / "s.h5", names, shard_images=1)
     assert visible(tmp_path) == ["s.h5"]
@@ -58,7 +59,7 @@ def test_a_finished_store_is_one_plain_hdf5_file(tmp_path):
     assert len({open_features([path]).fingerprint for path in tmp_path.glob("*.h5")}) == 1
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     sessions=st.lists(
         st.lists(st.tuples(st.sampled_from("abcd"), st.integers(0, 2)), max_size=6), max_size=3

@@ -43,9 +43,11 @@ def test_a_file_as_people_save_it(tmp_path):
     fields = tsv_row(IMAGES[1]).split("\t")
     python_3 = "\t".join([*fields[:4], *(str(field.encode()) for field in fields[4:])])
     header = "\ufeffImage_ID\timage_w\timage_h\tnum_boxes\tboxes\tfeatures"
-    (tmp_path / "f").write_bytes("\r\n".join([header, "", tsv_row(IMAGES[0]), python_3]).encode())
+    quoted = "".join(f' "{field}"\t' for field in tsv_row(IMAGES[0]).split("\t"))
+    (tmp_path / "f").write_bytes("\r\n".join([header, "", quoted, python_3]).encode())
     source = open_features([tmp_path / "f"])
     assert source.find(["b", "a", "Image_ID"]).tolist() == [1, 0, -1]
+    assert_same(source.read(0), IMAGES[0])
     assert_same(source.read(1), IMAGES[1])
 
 
