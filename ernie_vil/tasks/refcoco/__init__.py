@@ -1,0 +1,1 @@
+"""Referring expressions: choosing the region that a phrase describes."""

@@ -1,0 +1,1 @@
+"""Visual question answering: a classifier over a list of answers."""
