@@ -4,7 +4,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,9 @@ def save(stepper: Stepper, folder: Path, state: Mapping[str, Any]) -> None:
             stepper.task.save(partial)
             stepper.optimizer.save(partial)
             write_json(partial / STATE_FILE, {"format_version": FORMAT_VERSION, **state, **own})
+            with suppress(OSError):  # safetensors ignores the umask, which locks colleagues out
+                for file in partial.glob("*.safetensors"):
+                    shutil.copymode(partial / STATE_FILE, file)
     except (OSError, SafetensorError) as error:
         remedy = "Earlier checkpoints are intact. Free some space, then run the same command."
         problem = f"cannot write the checkpoint: {getattr(error, 'strerror', None) or error}"

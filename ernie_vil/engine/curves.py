@@ -9,6 +9,7 @@ import numpy as np
 from ernie_vil.engine.history import read_metrics, read_validations
 
 _MAX_POINTS = 300
+_MAX_VALUE = 1e15  # the library cannot place ticks for a loss that has diverged much further
 
 
 def curves_svg(run: Path) -> str:
@@ -29,7 +30,7 @@ def curves_svg(run: Path) -> str:
 
 
 def _chart(name: str, points: np.ndarray) -> leather.Chart:
-    runs = np.array_split(points, min(len(points), _MAX_POINTS))
+    runs = np.array_split(points.clip(-_MAX_VALUE, _MAX_VALUE), min(len(points), _MAX_POINTS))
     points = np.array([run.mean(axis=0) for run in runs])
     chart = leather.Chart(name.replace("_", " "))
     (last_step, high), low = points.max(axis=0).tolist(), float(points[:, 1].min())

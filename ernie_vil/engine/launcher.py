@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import NoReturn
 
 from ernie_vil.core.errors import InputError
@@ -27,8 +28,9 @@ KILLED_REMEDY = (
     "The same command continues from what was last saved."
 )
 _SUPERVISOR = "ERNIE_VIL_SUPERVISOR"
+_LOST_LOG = "ERNIE_VIL_LOST_LOG"
 _PEER_LOST = 75  # a worker's status when the fault is another's
-_GRACE_SECONDS = 5  # for the others to end on their own once one has failed
+_GRACE_SECONDS = 3  # for the others to end on their own once one has failed
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +53,8 @@ def run_workers(command: Sequence[str], count: int, timeout: float = float("inf"
         for number in STOP_SIGNALS:
             stack.callback(signal.signal, number, signal.signal(number, forward))
         logs = [None, *(stack.enter_context(tempfile.TemporaryFile()) for _ in range(1, count))]
+        lost_log = stack.enter_context(tempfile.NamedTemporaryFile("w+"))
+        shared[_LOST_LOG] = lost_log.name
         for rank, log in enumerate(logs):
             environment = shared | _worker_environment(rank, count, rank, master)
             # In a session of its own, a worker gets Ctrl-C once, from here.
@@ -67,9 +71,9 @@ def run_workers(command: Sequence[str], count: int, timeout: float = float("inf"
         if log := logs[rank]:
             log.seek(0)
             sys.stderr.write(log.read().decode(errors="replace"))
-    if status == _PEER_LOST:
-        remedy = "Run `ernie-vil doctor`; NCCL_DEBUG=INFO shows more on GPUs."
-        raise InputError("the processes lost contact with each other", remedy=remedy)
+        if status == _PEER_LOST:
+            remedy = "Run `ernie-vil doctor`; NCCL_DEBUG=INFO shows more on GPUs."
+            raise InputError(lost_log.read(), remedy=remedy)
     if status < 0 and -status not in STOP_SIGNALS:
         problem = f"process {rank} was ended by {signal.Signals(-status).name}"
         raise InputError(problem, remedy=KILLED_REMEDY)
@@ -106,10 +110,12 @@ def follow_supervisor() -> None:
 
 
 def leave_without_peer(error: Exception) -> NoReturn:
-    """End a worker whose exchange failed. A supervisor reports the cause in its place."""
-    if is_supervised() and "by peer" in str(error):
-        sys.exit(_PEER_LOST)
-    logger.error("error: lost contact with another process: %s", str(error).strip())
+    """End a worker whose exchange failed. A supervisor shows this only if it finds no cause."""
+    problem = f"lost contact with another process: {str(error).strip()}"
+    if is_supervised():
+        Path(os.environ[_LOST_LOG]).write_text(problem)
+    else:
+        logger.error("error: %s", problem)
     sys.exit(_PEER_LOST)
 
 

@@ -3,22 +3,25 @@
 With one process, every call here is free. With several, all must make the same calls in order.
 """
 
+import io
 import logging
 import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from typing import TypeVar
 
 import paddle
 import paddle.distributed as dist
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.engine import devices, launcher
+from ernie_vil.engine import devices, launcher, liveness
 from ernie_vil.engine.devices import autocast as autocast
 
 T = TypeVar("T")
+
+_presence: liveness.Presence | None = None
 
 
 def rank() -> int:
@@ -106,6 +109,7 @@ def wanted_count() -> int:
 
 def join() -> bool:
     """If a launcher or `srun` started this process as a worker, take its device and its place."""
+    global _presence
     if "PADDLE_TRAINERS_NUM" not in os.environ:
         os.environ.update(launcher.slurm_environment())
     if "PADDLE_TRAINERS_NUM" not in os.environ:
@@ -122,15 +126,21 @@ def join() -> bool:
         # A scheduler may show each worker only its own GPU.
         own = int(os.environ.get("PADDLE_LOCAL_RANK", "0")) % gpus
         os.environ.setdefault("FLAGS_selected_gpus", str(own))
-    os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if gpus else "gloo"
+    backend = os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if gpus else "gloo"
     if int(os.environ["PADDLE_TRAINERS_NUM"]) > 1:
-        with _reaching_peers():
+        with _reaching_peers(), redirect_stderr(io.StringIO()):  # it lists flags that it set
             dist.init_parallel_env()
+        _presence = liveness.Presence(rank(), count(), backend)
     return True
 
 
 @contextmanager
 def _reaching_peers() -> Iterator[None]:
+    try:
+        if _presence:
+            _presence.before_exchange()
+    except liveness.STORE_ERRORS as error:
+        launcher.leave_without_peer(error)
     try:
         yield
     except (RuntimeError, OSError) as error:

@@ -10,7 +10,7 @@ import filelock
 import yaml
 
 from ernie_vil.core.errors import InputError, list_some
-from ernie_vil.core.files import write_text
+from ernie_vil.core.files import PARTIAL_SUFFIX, write_text
 from ernie_vil.engine import history
 
 SETTINGS_FILE = "settings.yaml"
@@ -31,6 +31,9 @@ def claim(run: Path) -> Iterator[None]:
         raise InputError("another run is using this folder", run, remedy=remedy) from None
     try:
         _refuse_foreign_files(run)
+        for leftover in run.glob(f".*{PARTIAL_SUFFIX}"):  # of a killed run
+            if leftover.is_file():
+                leftover.unlink()
         yield
     finally:
         lock.release()

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Collection, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
@@ -191,8 +191,9 @@ class _Run:
     def _tidy(self) -> None:
         if self.history:
             checkpoints.tidy(self.folder, self.history.scores(), self.settings.keep_checkpoints)
-            if self.done:
-                write_text(self.folder / "curves.svg", curves_svg(self.folder))
+            if picture := curves_svg(self.folder):
+                with suppress(OSError):  # no reason to stop; the next save draws it again
+                    write_text(self.folder / "curves.svg", picture)
 
     def _exit(self) -> NoReturn:
         logger.info("Stopped after %d steps. The same command resumes.", self.done)

@@ -17,7 +17,8 @@ from safetensors.numpy import load_file, save_file
 
 from ernie_vil.cli.main import run
 from ernie_vil.core.errors import InputError
-from ernie_vil.engine import launcher, processes
+from ernie_vil.engine import launcher, liveness, processes
+from ernie_vil.engine.history import read_metrics
 from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.task import Batch, Task, Validation
 from ernie_vil.engine.trainer import train
@@ -104,7 +105,7 @@ class Toy(Task):
         return {"trunk.weight": 0.5, "odd.bias": 2.5}
 
     def _strike(self, place, step):
-        """`faults[place]` is [what, step, rank]."""
+        """`faults[place]` is [what, step, rank]. A number is seconds of delay."""
         what, *when = self.faults.get(place, [None])
         if when != [step, processes.rank()]:
             return
@@ -112,6 +113,8 @@ class Toy(Task):
             raise InputError("no such photo", "captions.tsv", 7, "Add it.")
         if what == "memory":
             paddle.zeros([1 << 46])
+        if isinstance(what, int):
+            return time.sleep(what)
         os.kill(os.getpid(), signal.Signals[what])
 
 
@@ -125,6 +128,17 @@ def fit(output, toy=None, data="here", **options):
     return task
 
 
+def losses(folder):
+    return [row["loss"] for row in read_metrics(folder)]
+
+
+def outcome(folder):
+    """The bytes that an interruption must not change."""
+    files = [folder / "metrics.jsonl", *sorted((folder / "last").glob("*.safetensors"))]
+    assert len(files) == 3
+    return [file.read_bytes() for file in files]
+
+
 def command(*runs):
     """The command line that calls `fit` with each of these sets of arguments."""
     return [sys.executable, str(Path(__file__)), json.dumps(runs, default=str)]
@@ -133,12 +147,15 @@ def command(*runs):
 @click.command()
 @click.argument("runs")
 def main(runs):
+    liveness.SILENCE_SECONDS = float(os.environ.get("TOY_SILENCE", liveness.SILENCE_SECONDS))
     if not processes.join() and processes.wanted_count() > 1:
         sys.exit(launcher.run_workers([sys.executable, *sys.argv], processes.wanted_count()))
     for options in json.loads(runs):
         weights = fit(**options).weights()
         copies = processes.gather_objects({name: w.tobytes() for name, w in weights.items()})
         assert all(copy == copies[0] for copy in copies)
+    if processes.rank() == 0:
+        time.sleep(float(os.environ.get("TOY_LINGER", 0)))
     click.echo(f"trained on {processes.count()}")
 
 
