@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.scene_graph.graph import Attribute, Relation, SceneGraph, SceneObject, read_graphs
+
+RECORD = {
+    "text": "red cup on desk",
+    "objects": [{"name": "cup", "span": [4, 7]}, {"name": "desk", "span": [11, 15]}],
+    "attributes": [{"object": 0, "name": "red", "span": [0, 3]}],
+    "relations": [{"subject": 0, "name": "on", "object": 1, "span": None}],
+}
+GRAPH = SceneGraph(
+    "red cup on desk",
+    (SceneObject("cup", (4, 7)), SceneObject("desk", (11, 15))),
+    (Attribute(0, "red", (0, 3)),),
+    (Relation(0, "on", 1, None),),
+)
+
+
+def test_a_graph_is_written_in_the_documented_form():
+    assert json.dumps(GRAPH.to_record()) == json.dumps(RECORD)
+
+
+def test_a_file_saved_on_windows_with_blank_lines_and_extra_keys_is_read(tmp_path):
+    path = tmp_path / "graphs.jsonl"
+    line = json.dumps(RECORD | {"image": "1.jpg"})
+    path.write_bytes(f"\ufeff{line}\r\n\r\n{line}".encode())
+    assert list(read_graphs(path)) == [GRAPH, GRAPH]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"text": None}, '"text"'),
+        ({"relations": None}, '"relations"'),
+        ({"objects": ["cup"]}, r"objects\[0\] is not"),
+        ({"objects": [{"name": "cup"}]}, 'no "span"'),
+        ({"objects": [{"name": 3, "span": None}]}, "not text"),
+        ({"objects": [{"name": "cup", "span": [4, 16]}]}, "within 15 characters"),
+        ({"objects": [{"name": "cup", "span": [4, 4]}]}, "within 15 characters"),
+        ({"objects": [{"name": "cup", "span": [-1, 4]}]}, "within 15 characters"),
+        ({"objects": [{"name": "cup", "span": "47"}]}, "neither null"),
+        ({"objects": RECORD["objects"][:1]}, r"relations\[0\]: object 1 is not one of the 1"),
+        ({"attributes": [{"object": -1, "name": "red", "span": None}]}, "object -1"),
+        ({"attributes": [{"object": True, "name": "red", "span": None}]}, "object True"),
+    ],
+)
+def test_a_wrong_graph_is_refused_with_its_line(tmp_path, change, message):
+    path = tmp_path / "graphs.jsonl"
+    path.write_text(f"{json.dumps(RECORD)}\n{json.dumps(RECORD | change)}\n")
+    with pytest.raises(InputError, match=f"graphs.jsonl:2: .*{message}"):
+        list(read_graphs(path))
