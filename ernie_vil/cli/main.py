@@ -11,6 +11,7 @@ from ernie_vil.core.errors import InputError
 
 # Command name -> module in this package, whose attribute of that name (with _ for -) it runs.
 COMMANDS: dict[str, str] = {
+    "demo": "demo",
     "parse": "parse",
     "extract": "extract",
     "import-features": "import_features",
@@ -19,6 +20,8 @@ COMMANDS: dict[str, str] = {
     "finetune": "training",
     "evaluate": "training",
     "mine": "training",
+    "run-finetuning": "original",
+    "run-inference": "original",
     "doctor": "doctor",
 }
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
+    from ernie_vil.tasks.original_recipes import Purpose
     from ernie_vil.tasks.recipe import Recipe
 
 PATH = click.Path(path_type=Path)
@@ -19,12 +20,12 @@ def takes_recipe(command: Callable[..., None]) -> Callable[..., None]:
     return click.argument("config", type=PATH)(command)
 
 
-def start(config: Path, overrides: tuple[str, ...]) -> "Recipe":
+def start(config: Path, overrides: tuple[str, ...], purpose: "Purpose" = "train") -> "Recipe":
     """Read the recipe, then become one of as many processes as were asked for."""
     from ernie_vil.engine.processes import launch_if_needed
     from ernie_vil.tasks.workflows import read_recipe
 
-    recipe = read_recipe(config, overrides)
+    recipe = read_recipe(config, overrides, purpose)
     launch_if_needed(sys.argv[1:])
     return recipe
 
@@ -72,7 +73,7 @@ def evaluate(
     """
     from ernie_vil.tasks import workflows
 
-    recipe = start(config, overrides)
+    recipe = start(config, overrides, "evaluate")
     show_metrics(
         workflows.evaluate(recipe, model, split, out), out.parent if out else recipe.train.output
     )
@@ -85,7 +86,7 @@ def check(config: Path, overrides: tuple[str, ...]) -> None:
     from ernie_vil.core.errors import InputError
     from ernie_vil.tasks import workflows
 
-    found, faults = workflows.check(workflows.read_recipe(config, overrides))
+    found, faults = workflows.check(workflows.read_recipe(config, overrides, "check"))
     click.echo(json.dumps(found, indent=2))
     if faults:
         raise InputError("\n".join(dict.fromkeys(map(str, faults))))

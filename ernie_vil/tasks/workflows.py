@@ -11,6 +11,7 @@ from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.core.settings import read_yaml, validate, with_overrides
 from ernie_vil.core.shipped import shipped_or_local
 from ernie_vil.engine import devices, trainer
+from ernie_vil.tasks import original_recipes
 from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.recipe import Recipe
 
@@ -18,6 +19,8 @@ TASKS = {
     "pretrain": "pretraining.workflow",
     "align": "align",
     "retrieval": "retrieval.workflow",
+    "vqa": "vqa.workflow",
+    "refcoco": "refcoco.workflow",
 }
 # Paths may change between machines: the task's identity covers what they hold.
 _MOVABLE = (
@@ -40,15 +43,27 @@ def make_recipe(
     return validate(workflow_of(values.get("task"), source).recipe, values, source)
 
 
-def read_recipe(path: Path, overrides: Iterable[str] = ()) -> Recipe:
+def read_recipe(
+    path: Path, overrides: Iterable[str] = (), purpose: original_recipes.Purpose = "train"
+) -> Recipe:
+    """A YAML recipe, or the original's `model_conf` with its task files for that purpose."""
+    if original_recipes.is_model_conf(path):
+        return converted_recipe(original_recipes.convert(path, list(overrides), purpose))
     return make_recipe(read_yaml(shipped_or_local(path)), overrides, path)
+
+
+def converted_recipe(converted: original_recipes.Converted) -> Recipe:
+    try:
+        return make_recipe(converted.values(), converted.overrides, converted.model_conf)
+    except InputError as error:
+        raise converted.in_own_words(error) from None
 
 
 def train(recipe: Recipe) -> Path:
     """Train, or go on training. Returns the last checkpoint."""
     workflow = workflow_of(recipe.task)
     task = workflow.build(recipe)
-    settings = recipe.train.in_steps(task.steps_per_epoch)
+    settings = recipe.train.in_steps(task.steps_per_epoch, task.extra_steps)
     resolved = {**recipe.model_dump(mode="json"), "train": settings.model_dump(mode="json")}
     return trainer.train(task, settings, resolved, [*_MOVABLE, *workflow.movable])
 

@@ -1,0 +1,89 @@
+"""The commands behind `run_finetuning.sh` and `run_inference.sh`, with the original's arguments."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from ernie_vil.cli.training import PATH
+
+
+def takes_model(command: Callable[..., None]) -> Callable[..., None]:
+    for name in ("params", "config", "vocab", "model_conf"):
+        command = click.argument(name, type=PATH)(command)
+    return command
+
+
+takes_overrides = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
+
+
+@click.command()
+@click.argument("task")
+@takes_model
+@takes_overrides
+def run_finetuning(
+    task: str, model_conf: Path, vocab: Path, config: Path, params: Path, overrides: tuple[str, ...]
+) -> None:
+    """Fine-tune, as the original's run_finetuning.sh.
+
+    TASK is vcr, vqa, refcoco_plus or flickr. task_TASK.json, beside MODEL_CONF, names the data.
+    The same command again resumes. Prints the last checkpoint.
+    """
+    from ernie_vil.engine.processes import launch_if_needed
+    from ernie_vil.tasks import original_recipes, workflows
+
+    model = [*_model_files(vocab, config), f"model.init={params}"]
+    converted = original_recipes.convert(model_conf, [*model, *overrides], "train", task)
+    recipe = workflows.converted_recipe(converted)
+    converted.require_training(recipe)
+    launch_if_needed(sys.argv[1:])
+    click.echo(workflows.train(recipe))
+
+
+@click.command()
+@click.argument("task")
+@click.argument("subtask")
+@click.argument("split")
+@takes_model
+@click.argument("result_file", type=click.Path(path_type=Path, dir_okay=False))
+@takes_overrides
+def run_inference(
+    task: str,
+    subtask: str,
+    split: str,
+    model_conf: Path,
+    vocab: Path,
+    config: Path,
+    params: Path,
+    result_file: Path,
+    overrides: tuple[str, ...],
+) -> None:
+    """Predict a split, as the original's run_inference.sh.
+
+    SUBTASK is qa or qar for vcr, and eval for vqa, refcoco_plus and flickr.
+    task_TASK_SUBTASK.json, beside MODEL_CONF, names the data. Metrics are printed, and saved as
+    RESULT_FILE.metrics.json.
+    """
+    from ernie_vil.core.files import write_json
+    from ernie_vil.engine.processes import launch_if_needed, rank
+    from ernie_vil.tasks import original_recipes, workflows
+
+    # The original scores all pairs, whatever heads a model has.
+    exact = ["retrieval.shortlist=null"] if task == "flickr" else []
+    settings = [*_model_files(vocab, config), *exact, *overrides]
+    converted = original_recipes.convert(model_conf, settings, "evaluate", task, subtask)
+    recipe = workflows.converted_recipe(converted)
+    split = converted.require_split(split, recipe.data.splits)
+    launch_if_needed(sys.argv[1:])
+    metrics = workflows.evaluate(recipe, params, split, result_file)
+    if rank() == 0:
+        click.echo(json.dumps(metrics, indent=2))
+        write_json(result_file.with_name(f"{result_file.name}.metrics.json"), metrics)
+
+
+def _model_files(vocab: Path, config: Path) -> list[str]:
+    from ernie_vil.core.shipped import shipped_or_local
+
+    return [f"model.vocab={vocab}", f"model.config={shipped_or_local(config)}"]

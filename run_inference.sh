@@ -1,0 +1,1 @@
+scripts/run_inference.sh
