@@ -62,6 +62,8 @@ def _choose(reading: Reading, group: list[_Choices]) -> None:
     count = len(group)
     roles = reading.roles().argmax(1).reshape(-1, count).T
     roles[roles[:, -1] == _CONTINUES, -1] = _OBJECT  # nothing follows the last word
+    is_sign = np.array([[not word[0].isalnum() for word in each.passage.words] for each in group])
+    roles[is_sign & (roles != _CONTINUES)] = _OTHER  # punctuation and emoji name nothing
     for choices, row in zip(group, roles.tolist(), strict=True):
         choices.roles = row
     is_object, is_attribute = roles == _OBJECT, roles == _ATTRIBUTE

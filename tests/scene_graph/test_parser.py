@@ -61,6 +61,10 @@ def test_spans_hold_the_words_as_written():
     }
 
 
+def test_punctuation_and_emoji_are_not_nodes():
+    assert facts_of(parse("a 🐕 dog with a ✅ , ** & %")) == [("dog",)]
+
+
 def test_long_captions():
     graphs = parse_captions(row.caption for row in LONG)
     assert score(LONG, map(facts_of, graphs))["f1"] >= 85

@@ -6,7 +6,7 @@ which way "of" points, "in a hat" as "wear"), they leave the choice to FACTUAL.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from spacy.tokens import Doc, Token
 
@@ -17,19 +17,27 @@ from ernie_vil.tasks.parser.labels import (
     MODIFIER,
     PLACES,
     PREPOSITIONS,
-    QUANTITIES,
     UNSURE,
     Labelled,
     Wording,
+)
+from ernie_vil.tasks.parser.syntax import (
+    LINKS,
+    after_of,
+    children,
+    governing_verb,
+    is_place,
+    is_quantity,
+    with_conjuncts,
 )
 
 _NOUNS = ("NOUN", "PROPN")
 _MODIFIERS = ("amod", "compound", "nmod", "nummod", "npadvmod")
 _CONTENT = (*_NOUNS, "ADJ", "VERB")
-_LINKS = ("prep", "agent", "dative")
 _SUBJECTS = ("nsubj", "nsubjpass")
 _PERSONS = ("someone", "somebody", "something")
 _NOT_ATTRIBUTES = ("other", "several", "many", "few", "same", "own", "one", "next", "ready")
+_PLACING = ("put", "place", "throw", "toss", "pour", "stick", "dip")
 _LINK_STARTS = PREPOSITIONS | {"close", "full"}
 _NAMED_BY_CONTEXT = ("in", "with", "of", "dressed")
 
@@ -51,9 +59,9 @@ def _misses(caption: Labelled, nouns: set[str]) -> bool:
 def _merge_words(doc: Doc) -> bool:
     """Make spaCy's tokens the parser's words, if they can be."""
     parts = list(passages(doc.text))
-    spans = [doc.char_span(*span) for span in parts[0].spans] if len(parts) == 1 else [None]
-    if any(span is None for span in spans):
+    if len(parts) != 1:
         return False
+    spans = [span for ends in parts[0].spans if (span := doc.char_span(*ends)) is not None]
     with doc.retokenize() as retokenizer:
         for span in spans:
             if len(span) > 1:
@@ -76,30 +84,6 @@ def _looks_sound(doc: Doc, verbs: set[str]) -> bool:
     return True
 
 
-def _children(token: Token, *dependencies: str) -> list[Token]:
-    return [child for child in token.children if child.dep_ in dependencies]
-
-
-def _with_conjuncts(token: Token) -> list[Token]:
-    return [token, *(each for child in _children(token, "conj") for each in _with_conjuncts(child))]
-
-
-def _after_of(token: Token) -> Token | None:
-    """The "people" of "a group of people", or None."""
-    links = [link for link in _children(token, "prep") if link.lower_ == "of"]
-    return next((noun for link in links for noun in _children(link, "pobj")), None)
-
-
-def _is_place(token: Token) -> bool:
-    """Whether this is the noun of "in front of" or "on the side of"."""
-    plain = all(child.lower_ in ("the", "of") or child.is_punct for child in token.lefts)
-    return token.lower_ in PLACES and token.dep_ == "pobj" and plain and bool(_after_of(token))
-
-
-def _is_quantity(token: Token) -> bool:
-    return token.lower_ in QUANTITIES and _after_of(token) is not None
-
-
 class _Tree:
     def __init__(self, doc: Doc) -> None:
         words = next(passages(doc.text)).words
@@ -110,10 +94,10 @@ class _Tree:
         for token in self.objects:
             self.caption.roles[token.i] = Role.OBJECT
         for token in tokens:
-            if token.dep_ in _LINKS and not _is_place(token.head):
+            if token.dep_ in LINKS and not is_place(token.head):
                 self._read_preposition(token)
         for token in tokens:
-            if token in self.objects or _is_quantity(token):
+            if token in self.objects or is_quantity(token):
                 self._read_noun(token)
             elif token.pos_ in ("VERB", "AUX") and token.dep_ not in (
                 "aux",
@@ -128,18 +112,16 @@ class _Tree:
             token.dep_ == "conj" and token.head.dep_ in _MODIFIERS
         )
         is_each_other = token.lower_ == "other"
-        return is_noun and not (
-            modifies or is_each_other or _is_place(token) or _is_quantity(token)
-        )
+        return is_noun and not (modifies or is_each_other or is_place(token) or is_quantity(token))
 
     def _things(self, token: Token) -> list[Token]:
         """The objects that a noun phrase stands for, through conjuncts, counts and pronouns."""
         things = []
-        for each in _with_conjuncts(token):
+        for each in with_conjuncts(token):
             if each in self.objects:
                 things.append(each)
-            elif _is_quantity(each) or _is_place(each):
-                things += self._things(_after_of(each))
+            elif is_quantity(each) or is_place(each):
+                things += self._things(after_of(each))
             elif each.tag_ in ("WP", "WDT") and each.head.dep_ == "relcl":
                 things += self._things(each.head.head)[:1]
             elif each.tag_ in ("PRP", "PRP$"):
@@ -155,21 +137,21 @@ class _Tree:
             return []
         if pronoun.dep_ == "poss":
             verb = next((token for token in pronoun.ancestors if token.pos_ == "VERB"), None)
-            subjects = _children(verb, *_SUBJECTS) if verb is not None else []
+            subjects = children(verb, *_SUBJECTS) if verb is not None else []
             if subjects and subjects[0] in earlier and not subjects[0].is_ancestor(pronoun):
                 return subjects[:1]
         return earlier[:1]
 
     def _subjects(self, token: Token) -> list[Token]:
         """What a verb, an adjective or a preposition is said of."""
-        if explicit := _children(token, *_SUBJECTS):
+        if explicit := children(token, *_SUBJECTS):
             return [thing for subject in explicit for thing in self._things(subject)]
         if token.pos_ in _NOUNS and token.dep_ not in _MODIFIERS:
             return [token] if token in self.objects else self._things(token)[:1]
         if token.head == token:
             return []
-        if _children(token.head, "expl"):
-            return [thing for noun in _children(token.head, "attr") for thing in self._things(noun)]
+        if children(token.head, "expl"):
+            return [thing for noun in children(token.head, "attr") for thing in self._things(noun)]
         return self._subjects(token.head)
 
     def _relate(self, subjects: list[Token], targets: list[Token], wording: Wording) -> None:
@@ -179,7 +161,7 @@ class _Tree:
                     self.caption.relations.setdefault((subject.i, target.i), wording)
 
     def _describe(self, owners: list[Token], attribute: Token) -> None:
-        for each in _with_conjuncts(attribute):
+        for each in with_conjuncts(attribute):
             if not owners or self.caption.roles[each.i] != Role.OTHER:
                 continue
             if each.lower_ in _NOT_ATTRIBUTES or each.lower_ in PREPOSITIONS:
@@ -187,7 +169,7 @@ class _Tree:
                 continue
             self.caption.roles[each.i] = Role.ATTRIBUTE
             self.caption.attributes |= {(owner.i, each.i) for owner in owners}
-            for inner in _children(each, *_MODIFIERS, "advmod"):
+            for inner in children(each, *_MODIFIERS, "advmod"):
                 if inner.i < each.i:
                     self._leave_open(inner)  # "dark blue", "very tall"
 
@@ -198,35 +180,35 @@ class _Tree:
 
     def _read_noun(self, noun: Token) -> None:
         owners = [noun] if noun in self.objects else self._things(noun)[:1]
-        if _is_quantity(noun):
+        if is_quantity(noun):
             self.caption.roles[noun.i : noun.i + 2] = [MODIFIER, UNSURE]
-        for child in _children(noun, *_MODIFIERS):
+        for child in children(noun, *_MODIFIERS):
             if child.pos_ in _NOUNS or child.dep_ == "compound":
                 self._leave_open(child)
             elif child.lower_ in ("hot", "teddy", "swimming", "left", "right", "front", "back"):
                 self._leave_open(child)  # often the first half of a name
             else:
                 self._describe(owners, child)
-        for owner in _children(noun, "poss"):
-            link = next(iter(_children(owner, "case")), owner)
+        for owner in children(noun, "poss"):
+            link = next(iter(children(owner, "case")), owner)
             if link not in self.objects:
                 self._relate(self._things(owner), owners, Wording(None, link.i, "have", NOTHING))
 
     def _read_verb(self, verb: Token) -> None:
         subjects = self._subjects(verb)
-        for adjective in _children(verb, "acomp"):
-            if not _children(adjective, "prep", "xcomp"):
+        for adjective in children(verb, "acomp"):
+            if not children(adjective, "prep", "xcomp"):
                 self._describe(subjects, adjective)
-        for noun in _children(verb, "attr"):
+        for noun in children(verb, "attr"):
             self._doubt(subjects, self._things(noun))
-        particle = next((each.i for each in _children(verb, "prt") if each.i == verb.i + 1), None)
+        particle = next((each.i for each in children(verb, "prt") if each.i == verb.i + 1), None)
         wording = Wording(verb.i, particle, AS_WRITTEN, AS_WRITTEN if particle else NOTHING)
-        for noun in _children(verb, "dobj"):
+        for noun in children(verb, "dobj"):
             self._relate(subjects, self._things(noun), wording)
-        takes_nothing = not _children(verb, "dobj", "xcomp", "ccomp", "acomp", *_LINKS)
+        takes_nothing = not children(verb, "dobj", "xcomp", "ccomp", "acomp", *LINKS)
         unused = all(way.verb != verb.i for way in self.caption.relations.values())
         if verb.pos_ == "VERB" and takes_nothing and unused and subjects:
-            shares_object = any(_children(each, "dobj", "prep") for each in _children(verb, "conj"))
+            shares_object = any(children(each, "dobj", "prep") for each in children(verb, "conj"))
             self.caption.roles[verb.i] = UNSURE if shares_object else Role.ATTRIBUTE
             self.caption.attributes |= {(subject.i, verb.i) for subject in subjects}
         elif self.caption.roles[verb.i] == Role.OTHER:
@@ -239,11 +221,12 @@ class _Tree:
 
     def _read_preposition(self, link: Token) -> None:
         words = self.caption.words
-        for noun in _children(link, "pobj"):
-            if link.lower_ == "of" and _is_quantity(link.head):
+        for noun in children(link, "pobj"):
+            if link.lower_ == "of" and is_quantity(link.head):
                 continue
-            subjects, targets = self._subjects(link.head), self._things(noun)
-            inner = _after_of(noun) if _is_place(noun) else None
+            placed = self._placed_by(link, noun)
+            subjects, targets = placed or self._subjects(link.head), self._things(noun)
+            inner = after_of(noun) if is_place(noun) else None
             first, last = link.i, link.i if inner is None else inner.head.i
             while (
                 first
@@ -261,22 +244,31 @@ class _Tree:
                 self._doubt([each for each in link.head.conjuncts if each.i < link.i], targets)
             if noun.lower_ == "other":  # "next to each other"
                 self._doubt(subjects, subjects)
-            verb = next(iter(self._governing_verb(link)), None)
+            verb = None if placed else governing_verb(link)
             if link.dep_ == "agent" and verb is not None and verb.lemma_ != "surround":
                 self._relate(targets, subjects, Wording(verb.i, last, AS_WRITTEN, NOTHING))
             elif words[first if verb is None else verb.i] in _NAMED_BY_CONTEXT and first == last:
                 self._relate(subjects, targets, Wording(verb and verb.i, last, None, None))
             else:
                 verb_name = NOTHING if verb is None else AS_WRITTEN
-                link_name = None if _is_place(noun) else AS_WRITTEN
+                link_name = None if is_place(noun) else AS_WRITTEN
                 self._relate(
                     subjects, targets, Wording(verb and verb.i, last, verb_name, link_name)
                 )
 
-    def _governing_verb(self, link: Token) -> Iterator[Token]:
-        """The verb that joins a preposition in the relation's name: one with no object."""
-        head = link.head
-        while head.dep_ in (*_LINKS, "advmod", "prt"):
-            head = head.head
-        if head.pos_ == "VERB" and head.i < link.i and not _children(head, "dobj"):
-            yield head
+    def _placed_by(self, link: Token, noun: Token) -> list[Token]:
+        """The cat of "puts a cat on a car", or the ball of "with a ball in its mouth"."""
+        before = self.doc[max(link.i - 1, 0)]
+        if before not in self.objects or link.lower_ not in (
+            "in",
+            "on",
+            "into",
+            "onto",
+            "over",
+            "around",
+        ):
+            return []
+        is_owned = bool(children(noun, "poss"))
+        is_moved = before.dep_ == "dobj" and before.head.lemma_ in _PLACING
+        is_held = before.head.lemma_ in ("hold", "carry", "have", "wear", "with")
+        return [before] if (is_owned if is_held else is_moved) else []
