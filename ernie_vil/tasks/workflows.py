@@ -19,6 +19,8 @@ TASKS = {
     "pretrain": "pretraining.workflow",
     "align": "align",
     "retrieval": "retrieval.workflow",
+    "vcr": "vcr.workflow",
+    "vcr_pretrain": "vcr.pretraining",
     "vqa": "vqa.workflow",
     "refcoco": "refcoco.workflow",
 }

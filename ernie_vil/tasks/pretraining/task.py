@@ -1,6 +1,5 @@
 """Pretraining: three scene-graph losses, masked words, masked regions and image-text matching."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,6 @@ from ernie_vil.data.epochs import Draw
 from ernie_vil.data.masking import MaskingSettings
 from ernie_vil.data.negatives import Negatives
 from ernie_vil.data.packing import Images
-from ernie_vil.engine import processes
 from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
@@ -136,22 +134,6 @@ class PretrainingTask(CaptionTask[PretrainingInputs]):
             return None
         losses = self.validation.mean_losses()
         return Validation(-losses["loss"], losses)
-
-    @paddle.no_grad()
-    def mean_losses(self) -> dict[str, float]:
-        """Over one epoch, whose batches are the same for any number of processes."""
-        sums, counts = Counter[str](), Counter[str]()
-        for step in range(self.steps_per_epoch)[processes.rank() :: processes.count()]:
-            batch = self.collate(self.plan(step))
-            sums.update({name: float(x) for name, x in self.losses(batch.inputs, Peers()).items()})
-            counts.update(batch.counts)
-        found = processes.gather_objects((sums, counts))
-        losses = {
-            name: sum(own[name] for own, _ in found) / count
-            for name in self.loss_names
-            if (count := sum(own[name] for _, own in found))
-        }
-        return {"loss": sum(losses.values()), **losses}
 
     def _read(self, inputs: PretrainingInputs) -> tuple[Stream, Stream, Tensor | None]:
         model, batch = self.model, inputs.masked.batch
