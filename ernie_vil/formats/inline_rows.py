@@ -10,6 +10,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.formats.filelist import expand_parts
 from ernie_vil.formats.region_tsv import RowFile, decode_array, decode_record
 from ernie_vil.formats.regions import Regions
+from ernie_vil.formats.safe_pickle import is_pickle
 from ernie_vil.formats.tables import Row, first_lines
 
 Layout = tuple[str, ...]
@@ -34,6 +35,13 @@ class InlineRegions:
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def fingerprint(self) -> str:
+        return self._rows.fingerprint
+
+    def place(self, position: int) -> tuple[Path, int]:
+        return self._rows.place(position)
+
     def read(self, position: int) -> Regions:
         row = self.row(position)
         record = {
@@ -56,7 +64,7 @@ def is_inline(path: Path) -> bool:
     """Whether `path` is a file of such rows, or a list of parts."""
     if expand_parts([path]) != [path]:
         return True
-    return any(map(_ARRAYS.search, first_lines(path)))
+    return not is_pickle(path) and any(map(_ARRAYS.search, first_lines(path)))
 
 
 def read_inline_rows(path: Path, layout: Layout) -> Iterator[tuple[str, Row]]:

@@ -4,7 +4,6 @@ A `Box` is x1, y1, x2, y2. Files write `bbox` as COCO does: x, y, w, h.
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from ernie_vil.core.files import require_file, write_text
 from ernie_vil.formats.documents import document_rows, read_document
 from ernie_vil.formats.id_lists import as_stored_id, coco_image, require_same_ids
 from ernie_vil.formats.inline_rows import REFER_ROW, inline_boxes, is_inline, read_inline_rows
-from ernie_vil.formats.safe_pickle import load_pickle
+from ernie_vil.formats.safe_pickle import is_pickle, load_pickle
 from ernie_vil.formats.splits import SplitFilter
 from ernie_vil.formats.tables import (
     IMAGE_NAMES,
@@ -47,7 +46,7 @@ _OPTIONAL = {
     "split": (),
 }
 _BOX_REMEDY = "Give pixels, as bbox (x, y, w, h) or as the columns x1, y1, x2, y2."
-_OVERHANG = 1.05  # labellers' boxes do reach a little past the edge
+OVERHANG = 1.05  # labellers' boxes do reach a little past the edge
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,8 +79,8 @@ def read_expressions(
     `refs(unc).p` takes its boxes from `instances`, by default the `instances.json` beside it.
     In the original's rows, `image` is a position in `InlineRegions`.
     """
-    if path.suffix.lower() in (".p", ".pkl", ".pickle"):
-        expressions = _read_refs(path, instances or path.with_name("instances.json"), split)
+    if instances := instances_of(path, instances):
+        expressions = _read_refs(path, instances, split)
     elif is_inline(path):
         expressions = _read_inline(path)
     else:
@@ -97,12 +96,12 @@ def read_expressions(
         raise InputError("holds no expressions", path, remedy="Check that this is the right file.")
 
 
-def read_detections(path: Path) -> dict[str, np.ndarray]:
-    """MAttNet's or COCO's list of detections, as image -> float32 corners [N, 4]."""
-    boxes = defaultdict(list)
-    for row in read_table(path, {"image": IMAGE_NAMES, "bbox": ("box",)}):
-        boxes[row.text("image")].append(_corners(row.numbers("bbox", 4)))
-    return {image: np.array(listed, dtype=np.float32) for image, listed in boxes.items()}
+def instances_of(path: Path, given: Path | None) -> Path | None:
+    """The file that holds the boxes of `refs(unc).p`. None for any other file."""
+    if not is_pickle(path):
+        return None
+    remedy = "It comes in the same archive as refs(unc).p; put it beside that."
+    return require_file(given or require_file(path).with_name("instances.json"), remedy)
 
 
 def write_boxes(path: Path, expressions: Sequence[Expression], boxes: Sequence[Box]) -> None:
@@ -193,7 +192,7 @@ def _check_target(row: Row, box: Box, size: tuple[float, float] | None) -> None:
     shown = f"the box from ({x1:g}, {y1:g}) to ({x2:g}, {y2:g})"
     if x2 <= x1 or y2 <= y1:
         raise row.error(f"{shown} has no area", _BOX_REMEDY)
-    if size and (x2 > size[0] * _OVERHANG or y2 > size[1] * _OVERHANG):
+    if size and (x2 > size[0] * OVERHANG or y2 > size[1] * OVERHANG):
         raise row.error(f"{shown} leaves the {size[0]:g} x {size[1]:g} photo", _BOX_REMEDY)
     if max(x2, y2) < 2 and size != (1, 1):
         raise row.error(f"{shown} looks like fractions", "Give pixels, or width and height as 1.")
@@ -201,7 +200,6 @@ def _check_target(row: Row, box: Box, size: tuple[float, float] | None) -> None:
 
 def _read_refs(path: Path, instances: Path, split: str | None) -> Iterator[Expression]:
     refs = load_pickle(path)
-    require_file(instances, "It comes in the same archive as refs(unc).p; put it beside that.")
     coco = read_document(instances, _without_outline)
     photos = {row.text("id"): row for row in document_rows(coco, "images", instances)}
     objects = {row.text("id"): row for row in document_rows(coco, "annotations", instances)}

@@ -20,6 +20,10 @@ from ernie_vil.core.files import open_bytes
 _PYTHON_2_TEXT = ("utf-8", "surrogateescape")
 
 
+def is_pickle(path: Path) -> bool:
+    return path.suffix.lower() in (".p", ".pkl", ".pickle")
+
+
 def load_pickle(path: Path) -> Any:
     with open_bytes(path) as file:
         return _load(file, path, "")

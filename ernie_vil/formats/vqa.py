@@ -1,5 +1,6 @@
-"""Questions about photos: VQA v2's files, a user's table, or the original's rows."""
+"""Questions: VQA v2's files, Visual Genome's, a user's table, or the original's rows."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -60,8 +61,10 @@ def read_questions(
     """
     if inline := is_inline(path):
         questions = _read_inline(path, answer_list)
-    elif is_document(first_lines(path), "questions", "annotations"):
+    elif is_document(lines := first_lines(path), "questions", "annotations"):
         questions = _read_official(path, annotations)
+    elif any(re.search(r'"qas"\s*:\s*\[', line[:200]) for line in lines):
+        questions = _read_genome(path)
     else:
         questions = _read_named_columns(path, annotations, split)
     seen = set()
@@ -80,6 +83,21 @@ def _read_official(path: Path, annotations: Path | None) -> Iterator[Question]:
     document = _read_document(path)
     key = "questions" if "questions" in document or annotations else "annotations"
     return _with_annotations(document_rows(document, key, path), annotations)
+
+
+def _read_genome(path: Path) -> Iterator[Question]:
+    """`question_answers.json`: a list of photos, each with its `qas`."""
+    for photo in document_rows({"photos": _read_document(path)}, "photos", path):
+        for entry in document_rows(photo.values, "qas", path):
+            row = Row(entry.values, path, photo.line, in_document=True)
+            if (text := row.text("question", "")) and (answer := row.text("answer", "")):
+                yield Question(
+                    question_id=row.text("qa_id"),
+                    image=row.text("image_id"),
+                    text=text,
+                    answers=(answer,),
+                    line=photo.line,
+                )
 
 
 def _read_named_columns(
@@ -123,7 +141,7 @@ def _answers(row: Row) -> tuple[str, ...]:
 
 
 def _only_the_answer(record: Any) -> Any:
-    is_answer = isinstance(record, dict) and "question_id" not in record
+    is_answer = isinstance(record, dict) and not ("question_id" in record or "qa_id" in record)
     answer = record.get("answer") if is_answer else None
     return sys.intern(answer) if isinstance(answer, str) else record
 

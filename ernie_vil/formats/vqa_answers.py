@@ -7,7 +7,7 @@ from pathlib import Path
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json, read_lines, write_text
 from ernie_vil.formats.id_lists import as_stored_id, require_same_ids
-from ernie_vil.formats.safe_pickle import load_pickle
+from ernie_vil.formats.safe_pickle import is_pickle, load_pickle
 from ernie_vil.formats.tables import read_table
 
 TEST_QUESTIONS = 447_793
@@ -16,10 +16,9 @@ TEST_QUESTIONS = 447_793
 
 def read_answer_list(path: Path) -> list[str]:
     """A pickled or JSON list, a mapping from answer to label, or one answer a line."""
-    suffix = path.suffix.lower()
-    if suffix in (".pkl", ".pickle", ".p"):
+    if is_pickle(path):
         answers = load_pickle(path)
-    elif suffix == ".json":
+    elif path.suffix.lower() == ".json":
         answers = read_json(path)
     else:
         answers = [text.strip() for _, text in read_lines(path)]

@@ -22,10 +22,10 @@ class TrainPlan(TrainSettings):
     decay_shares: OneOrMore[Share] = ()
     """Where the rate drops, as shares of the run, unless `decay_steps` is given."""
 
-    def in_steps(self, steps_per_epoch: int) -> TrainSettings:
+    def in_steps(self, steps_per_epoch: int, extra_steps: int = 0) -> TrainSettings:
         if not self.steps and not self.epochs:
             raise InputError("the run has no length", remedy="Set train.steps or train.epochs.")
-        steps = self.steps or math.ceil((self.epochs or 0) * steps_per_epoch)
+        steps = self.steps or math.ceil((self.epochs or 0) * steps_per_epoch) + extra_steps
         defaults = {
             "warmup_steps": math.ceil(self.warmup_share * steps),
             "decay_steps": [round(share * steps) for share in self.decay_shares],

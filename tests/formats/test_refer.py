@@ -6,7 +6,7 @@ import pytest
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.inline_rows import REFER_ROW, InlineRegions
-from ernie_vil.formats.refer import read_boxes, read_detections, read_expressions, write_boxes
+from ernie_vil.formats.refer import read_boxes, read_expressions, write_boxes
 
 BOX = (10, 20, 40.5, 60)
 
@@ -75,16 +75,6 @@ def test_refcocos_own_files(tmp_path):
     ]
     with pytest.raises(InputError, match="its object 2 is not in"):
         list(read_expressions(path, split="testB"))
-
-
-def test_detections(tmp_path):
-    rows = [{"det_id": n, "image_id": n // 2, "box": [10, 20, 30.5, 40]} for n in range(3)]
-    (tmp_path / "dets.json").write_text(json.dumps(rows))
-    found = read_detections(tmp_path / "dets.json")
-    assert {image: boxes.tolist() for image, boxes in found.items()} == {
-        "0": [list(BOX)] * 2,
-        "1": [list(BOX)],
-    }
 
 
 def test_the_originals_rows(reference):

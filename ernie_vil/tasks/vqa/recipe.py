@@ -15,7 +15,7 @@ class VqaSettings(Settings):
     answer_count: PositiveInt = ANSWER_LIST_SIZE
     """The most answers that a built list holds."""
     extra_splits: OneOrMore[str] = ()
-    """Splits that join `data.train` for the first epochs only, such as Visual Genome's questions."""
+    """Splits that join `data.train` for the first epochs only, such as Visual Genome's."""
     extra_epochs: NonNegativeInt = 2
     """How many epochs that is: the original's `vg_init_epochs`."""
 

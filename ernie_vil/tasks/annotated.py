@@ -1,0 +1,95 @@
+"""What VQA and referring expressions share: an example is one text about one photo."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+from paddle import Tensor
+
+from ernie_vil.data.annotations import Annotations
+from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.packing import Images, PackedBatch, Texts, distinct
+from ernie_vil.engine.task import Validation
+from ernie_vil.formats.regions import Regions
+from ernie_vil.model.building import require_features
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.tasks.base import TwoStreamTask, require_length
+from ernie_vil.tasks.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Example:
+    tokens: np.ndarray
+    """With [CLS] and [SEP]."""
+    regions: Regions
+    targets: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    """From 0 to 1: one for each answer, or for the whole image and then each region."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Examples by index, made when they are asked for."""
+
+    count: int
+    load: Callable[[int], Example]
+    describe: Callable[[int], str] = str
+    key: str = ""
+    """A digest of their content."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    batch: PackedBatch
+    targets: np.ndarray
+    """float32, in the shape of the logits."""
+
+
+class AnnotatedTask(TwoStreamTask[Draw, Inputs]):
+    def __init__(
+        self,
+        model: ErnieVil,
+        recipe: Recipe,
+        examples: Examples,
+        validate: Callable[[], Validation] | None = None,
+    ) -> None:
+        super().__init__(model, recipe)
+        self.examples, self.data_key, self._validate = examples, examples.key, validate
+        self.max_regions = recipe.data.max_regions
+        self.epochs = Epochs(examples.count, recipe.train.batch_size, self.seed)
+        self.steps_per_epoch = self.epochs.steps
+
+    def plan(self, step: int) -> Sequence[Draw]:
+        return self.epochs.at(step)
+
+    def describe(self, example: Draw) -> str:
+        return self.examples.describe(example.item)
+
+    def validate(self) -> Validation | None:
+        return self._validate() if self._validate else None
+
+
+def pack(examples: Sequence[Example], max_regions: int) -> PackedBatch:
+    """One pair for each example. Those that hold the same `Regions` object share its work."""
+    regions = {id(example.regions): example.regions for example in examples}
+    images, image_of = distinct([id(example.regions) for example in examples])
+    return PackedBatch(
+        Texts.pack([example.tokens for example in examples]),
+        Images.pack([regions[image] for image in images], max_regions),
+        np.column_stack([np.arange(len(examples)), image_of]),
+    )
+
+
+def summed_cross_entropy(logits: Tensor, targets: np.ndarray) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, paddle.to_tensor(targets), reduction="sum")
+
+
+def require_readable(model: ErnieVil, rows: Annotations[Any]) -> None:
+    require_length(model, rows.data.max_length)
+    require_features(model, rows.identity, rows.features_path)
+
+
+def describe_place(rows: Annotations[Any], item: int) -> str:
+    return "{}:{}".format(*rows.place(item))

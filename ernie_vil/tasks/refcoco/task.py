@@ -1,0 +1,40 @@
+"""Fine-tuning on referring expressions: each region learns its overlap with the target."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ernie_vil.data.epochs import Draw
+from ernie_vil.data.packing import PackedBatch
+from ernie_vil.engine.task import Batch, Peers
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.tasks.annotated import AnnotatedTask, Inputs, pack, summed_cross_entropy
+
+
+class RefcocoTask(AnnotatedTask):
+    loss_names = ("region",)
+
+    def collate(self, examples: Sequence[Draw]) -> Batch[Inputs]:
+        loaded = [self.examples.load(example.item) for example in examples]
+        targets = np.concatenate([e.targets[: self.max_regions] for e in loaded], dtype=np.float32)
+        inputs = Inputs(pack(loaded, self.max_regions), targets)
+        return Batch(inputs, {"region": len(targets)}, len(loaded))
+
+    def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
+        total = summed_cross_entropy(slot_logits(self.model, inputs.batch), inputs.targets)
+        return {"region": total * self.epochs.batch_size}  # the original's scale
+
+
+def slot_logits(model: ErnieVil, batch: PackedBatch) -> Tensor:
+    """[slots]: for each pair in turn, the whole image and then its regions."""
+    regions = model.encoder(batch, "none", "all").regions
+    return model.heads["refcoco"](regions).squeeze(1).astype("float32")
+
+
+@paddle.no_grad()
+def region_logits(model: ErnieVil, batch: PackedBatch) -> list[np.ndarray]:
+    """For each pair, a logit for each of its image's boxes. The whole image is no candidate."""
+    ends = np.cumsum(batch.images.lengths[batch.pairs[:, 1]])
+    return [slots[1:] for slots in np.split(slot_logits(model, batch).numpy(), ends[:-1])]
