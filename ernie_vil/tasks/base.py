@@ -14,7 +14,7 @@ from ernie_vil.engine.task import Example, Inputs, Peers, Task
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.rates import rate_scales
 from ernie_vil.model.saved import WEIGHTS, save_model
-from ernie_vil.nn.weights import load_weights, read_safetensors
+from ernie_vil.nn.weights import load_weights, read_safetensors, weights_digest
 from ernie_vil.tasks.recipe import Recipe
 
 R = TypeVar("R", bound=Recipe)
@@ -33,6 +33,7 @@ class TwoStreamTask(Task[Example, Inputs]):
         require_length(model, recipe.data.max_length)
         self.model, self.seed = model, recipe.train.seed
         self._rate_scales = rate_scales(model, recipe.model)
+        self._has_init = recipe.model.init is not None
 
     def save(self, folder: Path) -> None:
         save_model(self.model, folder)
@@ -62,6 +63,8 @@ class TwoStreamTask(Task[Example, Inputs]):
     def identity(self) -> Mapping[str, Any]:
         return {
             "training data": self.data_key,
+            # The trainer asks before it restores a checkpoint.
+            "the weights of model.init": self._has_init and weights_digest(self.model.encoder),
             "vocabulary": self.model.tokenizer.digest,
             "network": self.model.config.model_dump(mode="json"),
             "rate multipliers": {name: x for name, x in self._rate_scales.items() if x != 1},
