@@ -3,10 +3,15 @@
 # Become `ernie-vil ARGUMENTS`, so that signals reach it. The package is looked for in $PYTHON if
 # that is set; else on PATH, in the active Python, and last in the clone's .venv.
 exec_ernie_vil() {
+    [ -z "${PYTHON:-}" ] && command -v ernie-vil >/dev/null && exec ernie-vil "$@"
+    exec_python -m ernie_vil "$@"
+}
+
+# Become `python ARGUMENTS`, in a Python that has the package.
+exec_python() {
     if [ -n "${PYTHON:-}" ]; then
         exec_with "$PYTHON" "$@"
     else
-        command -v ernie-vil >/dev/null && exec ernie-vil "$@"
         for python in python python3 "$root/.venv/bin/python"; do
             exec_with "$python" "$@"
         done
@@ -22,6 +27,6 @@ exec_with() {
     python=$1
     shift
     if "$python" -c 'import importlib.metadata as m; m.version("ernie-vil")' 2>/dev/null; then
-        exec "$python" -m ernie_vil "$@"
+        exec "$python" "$@"
     fi
 }

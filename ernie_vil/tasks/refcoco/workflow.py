@@ -63,7 +63,7 @@ def evaluate(recipe: RefcocoRecipe, path: Path, split: str, out: Path | None) ->
     choices = _choose(model, candidates)
     metrics: Metrics = {}
     if labelled:
-        metrics = percent_report([choice.hit for choice in choices], rows.photos())
+        metrics |= percent_report([choice.hit for choice in choices], rows.photos())
         metrics |= {"covered": _percent([c.covered for c in choices]), "scorer": CONVENTION}
     else:
         logger.info(f"The split {split} has no target boxes, so there is no accuracy to report.")
@@ -88,7 +88,7 @@ def check(recipe: RefcocoRecipe, split: str) -> Metrics:
     overlaps = [candidates.of(item)[2] for item in items]
     found["mean_candidates"] = round(float(np.mean(list(map(len, overlaps)))), 1)
     if labelled:
-        found["covered"] = _percent([(each >= HIT_IOU).any() for each in overlaps])
+        found["covered"] = _percent([bool(each.max() >= HIT_IOU) for each in overlaps])
     return found
 
 
@@ -123,7 +123,7 @@ def _validate(model: ErnieVil, candidates: Candidates) -> Validation:
     return Validation(accuracy, {"accuracy": accuracy})
 
 
-def _percent(flags: Sequence[bool | np.bool_]) -> float:
+def _percent(flags: Sequence[bool]) -> float:
     return round(100 * float(np.mean(flags)), 2)
 
 

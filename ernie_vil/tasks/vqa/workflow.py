@@ -94,7 +94,7 @@ def evaluate(recipe: VqaRecipe, path: Path, split: str, out: Path | None) -> Met
     if labelled:
         photos = rows.photos()
         accuracies = question_accuracies(questions, answers)
-        metrics = percent_report(accuracies, [photos[item] for item in items])
+        metrics |= percent_report(accuracies, [photos[item] for item in items])
         metrics |= vqa_accuracy(questions, answers)
     else:
         logger.info(f"The split {split} has no answers, so there is no accuracy to report.")
