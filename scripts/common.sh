@@ -30,3 +30,42 @@ exec_with() {
         exec "$python" "$@"
     fi
 }
+
+# Run `ernie-vil ARGUMENTS` as one stage of several. A stop request reaches it, so that it saves.
+ernie_vil() {
+    (exec_ernie_vil "$@") &
+    stage=$!
+    trap 'kill -TERM "$stage" 2>/dev/null; wait "$stage"; exit 143' INT TERM
+    wait "$stage"
+}
+
+# Make the clone's .venv, and install the package with the extras in $1 whenever they change.
+use_venv() {
+    PYTHON=$root/.venv/bin/python
+    [ -x "$PYTHON" ] || python3 -m venv "$root/.venv"
+    stamp=$root/.venv/installed-${1:-plain}.toml
+    cmp -s "$root/pyproject.toml" "$stamp" && return
+    if "$PYTHON" -m pip show -q paddlepaddle-gpu 2>/dev/null; then
+        install_beside_gpu_build "$PYTHON" "${1:-}" >&2
+    else
+        "$PYTHON" -m pip install -q -e "$root${1:+[$1]}" >&2
+    fi
+    cp "$root/pyproject.toml" "$stamp"
+}
+
+# Install the package, with the extra in $2, for the Python in $1. It asks for Paddle's CPU build,
+# which would overwrite the GPU build, so its other requirements are installed by name.
+install_beside_gpu_build() {
+    "$1" -m pip install --no-deps --editable "$root"
+    "$1" - "${2:-}" <<'PYTHON'
+import subprocess, sys
+from importlib.metadata import requires
+
+names = []
+for requirement in requires("ernie-vil"):
+    name, _, extra = requirement.partition("; extra == ")
+    if not name.startswith("paddlepaddle") and extra.strip("'\"") in ("", sys.argv[1]):
+        names.append(name)
+sys.exit(subprocess.call([sys.executable, "-m", "pip", "install", *names]))
+PYTHON
+}

@@ -5,7 +5,7 @@ Each cache is keyed by the content of all that it was made from, so none can be 
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,11 +46,23 @@ class Corpus:
     ) -> None:
         sources = data.sources(*splits)
         self.tokenizer, self.data = tokenizer, data
-        self.features = open_features(data.feature_paths(sources))
+        # A name is looked for only in its source's own features: two corpora may both have 1.jpg.
+        paths = [tuple(data.feature_paths([source])) for source in sources]
+        opened = {group: open_features(group) for group in dict.fromkeys(paths)}
+        offsets = dict(zip(opened, accumulate(map(len, opened.values()), initial=0), strict=False))
+        self.features = FeatureSource.join(opened.values())
         self._parts = [_Part(source, tokenizer) for source in sources]
-        self._uses = [part.use(self.features, data, training) for part in self._parts]
+        self._uses = [
+            part.use(opened[group], data, training)
+            for part, group in zip(self._parts, paths, strict=True)
+        ]
         self._starts = np.cumsum([0, *(len(use["rows"]) for _, use in self._uses)])
-        self.positions = np.concatenate([use["positions"] for _, use in self._uses])
+        self.positions = np.concatenate(
+            [
+                use["positions"] + offsets[group]
+                for (_, use), group in zip(self._uses, paths, strict=True)
+            ]
+        )
         self._nodes = [part.nodes() for part in self._parts] if graphs else []
         self.key = key_of([key for key, _ in chain(self._uses, self._nodes)])
 

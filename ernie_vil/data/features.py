@@ -61,6 +61,11 @@ class FeatureSource:
         self._names = NameIndex(partial(_all_ids, parts))
         self.identity = common_identity([(part.path, part.identity) for part in parts])
 
+    @classmethod
+    def join(cls, sources: Iterable["FeatureSource"]) -> "FeatureSource":
+        """One source after another."""
+        return cls([part for source in sources for part in source._parts])
+
     def __len__(self) -> int:
         return self._starts[-1]
 

@@ -154,15 +154,8 @@ def report_photos(
 
 def _listed(names: Sequence[str], listing: Path, annotations: Path) -> np.ndarray:
     """Indices of the names that a list of photos holds, in the list's order."""
-
-    def only(name: str, matches: list[int]) -> int:
-        if len(matches) > 1:
-            problem = f"{name} is ambiguous: it matches {list_some(names[i] for i in matches)}"
-            raise InputError(problem, listing, remedy=f"Name it as {annotations.name} does.")
-        return matches[0]
-
     ids = read_ids(listing)
-    found = NameIndex(lambda: map(encode, names)).find(ids, only)
+    found = NameIndex(lambda: map(encode, names)).find(ids, names.__getitem__)
     if absent := [ids[i] for i in np.flatnonzero(found < 0)]:
         logger.warning(
             f"{listing}: {len(absent):,} photos are not in {annotations}: {list_some(absent)}"

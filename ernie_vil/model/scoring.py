@@ -13,7 +13,7 @@ _CPU_BLOCK_PAIRS, _GPU_BLOCK_PAIRS = 128, 1024
 
 @paddle.no_grad()
 def match_pairs(model: ErnieVil, texts: Stream, images: Stream, pairs: np.ndarray) -> np.ndarray:
-    """float32 [P], the match logits, in blocks of bounded size. Without contrastive heads, the scores."""
+    """float32 [P], the match logits, computed in blocks of bounded size."""
     size = _CPU_BLOCK_PAIRS if texts.states.place.is_cpu_place() else _GPU_BLOCK_PAIRS
     # A block of few texts by few images shares the first co-layer's projections best.
     order = np.lexsort((pairs[:, 1], pairs[:, 0] // _TEXTS_IN_BLOCK))
