@@ -9,15 +9,9 @@ import numpy as np
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
-from ernie_vil.formats.photos import find_photos
-from ernie_vil.formats.tables import (
-    IMAGE_NAMES,
-    Row,
-    document_rows,
-    first_lines,
-    is_document,
-    read_table,
-)
+from ernie_vil.formats.documents import document_rows, is_document, read_document
+from ernie_vil.formats.photos import Photo, find_photos
+from ernie_vil.formats.tables import IMAGE_NAMES, Row, first_lines, read_table
 
 MAX_BOXES = 10_000
 """For one photo."""
@@ -52,9 +46,19 @@ class GivenBoxes:
     frame: Frame
     """The width and height that the boxes were measured in, if that is not the photo's own."""
 
-    def in_pixels(self, width: int, height: int) -> np.ndarray:
-        frame_width, frame_height = self.frame or (width, height)
-        return self.corners * np.array([width / frame_width, height / frame_height] * 2, np.float32)
+    def in_pixels(self, photo: Photo, name: str) -> np.ndarray:
+        size = np.array([photo.width, photo.height])
+        corners = (self.corners * np.tile(size / (self.frame or size), 2)).astype(np.float32)
+        centres = (corners[:, :2] + corners[:, 2:]) / 2
+        if (outside := ((centres < 0) | (centres > size)).any(axis=1)).any():
+            width, height = self.frame or size
+            box = ", ".join(f"{value:g}" for value in self.corners[outside][0])
+            problem = f"the box with corners {box} lies outside its {width:g} x {height:g} pixels"
+            remedy = (
+                "If the photos were resized, give the width and height that the boxes refer to."
+            )
+            raise InputError(problem, name, remedy=remedy)
+        return corners
 
 
 def read_boxes(path: Path) -> dict[str, GivenBoxes]:
@@ -62,11 +66,14 @@ def read_boxes(path: Path) -> dict[str, GivenBoxes]:
     if path.is_dir():
         boxes = _gather(_vcr_folder(path))
     elif is_document(first_lines(path), "images", "annotations"):
-        boxes = _gather(_coco(read_json(path), path))
+        boxes = _gather(_coco(read_document(path, _without_outline), path))
     else:
         boxes = _gather(_table(path))
     if not boxes:
         raise InputError("holds no boxes", path, remedy=_FORMS)
+    if all(one.corners.max() <= 1.5 and one.frame != (1, 1) for one in boxes.values()):
+        remedy = "Give pixels, or for shares of the photo set every width and height to 1."
+        raise InputError("every box lies within the first pixel or so", path, remedy=remedy)
     return boxes
 
 
@@ -83,9 +90,6 @@ def _gather(entries: Iterable[_Entry]) -> dict[str, GivenBoxes]:
         for x1, y1, x2, y2 in boxes:
             if x2 < x1 or y2 < y1:
                 raise row.error(f"a box of {name} ends before it starts", _FORMS)
-            if frame and (x1 > frame[0] or y1 > frame[1] or x2 < 0 or y2 < 0):
-                problem = f"a box lies outside {name}, which is {frame[0]:g} x {frame[1]:g}"
-                raise row.error(problem, "width and height are the photo's. " + _FORMS)
         known += boxes
         if len(known) > MAX_BOXES:
             problem = f"{name} has more than the limit of {MAX_BOXES:,} boxes"
@@ -104,6 +108,8 @@ def _table(path: Path) -> Iterator[_Entry]:
         if row.values.get("boxes") is not None:
             yield row, name, _box_list(row), _frame(row)
             continue
+        if {"x", "y", "width", "height"} <= row.values.keys() and "w" not in row.values:
+            row.values["w"], row.values["h"] = row.values.pop("width"), row.values.pop("height")
         box = _one_box(row)
         # Several expressions share a box, but detections are counted, so each one stays.
         if (name, box) not in seen or row.has("det_id"):
@@ -143,6 +149,11 @@ def _coco(document: object, path: Path) -> Iterator[_Entry]:
             problem = f'image {row.text("image_id")} is not among "images"'
             raise row.error(problem, "Add the image, or remove the annotation.")
         yield row, image[0], [_one_box(row)], image[1]
+
+
+def _without_outline(record: dict[str, object]) -> dict[str, object]:
+    record.pop("segmentation", None)  # most of the file
+    return record
 
 
 def _vcr_folder(folder: Path) -> Iterator[_Entry]:

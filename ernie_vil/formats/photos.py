@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
@@ -28,6 +28,15 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
     | {".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif"}
 )
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class Photo(NamedTuple):
@@ -114,11 +123,13 @@ def _upright(image: Image.Image, shrink_to: int | None) -> Photo:
         image.draft(None, (shrink_to, shrink_to))
     shrunk = image.size != (width, height)
     image.load()
-    turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    ImageOps.exif_transpose(image, in_place=True)
+    # Not ImageOps.exif_transpose, which rewrites the other tags and fails on cameras' odd ones.
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
     if not shrunk:
         width, height = image.size
-    elif turned:
+    elif orientation in (5, 6, 7, 8):
         width, height = height, width
     return Photo(np.asarray(_as_rgb(image)), width, height)
 

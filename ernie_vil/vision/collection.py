@@ -152,15 +152,12 @@ def _load(
         digest.update(boxes.corners.tobytes() + repr(boxes.frame).encode())
     if (short_digest := digest.hexdigest()[:32]) == stored_digest:
         return None
-    # Twice the working size, so that the last step of shrinking is the same for every format.
-    photo = extractor.prepare(decode_photo(content, file.id, shrink_to=2 * extractor.settings.size))
+    photo = extractor.prepare(decode_photo(content, file.id, shrink_to=extractor.shrink_to))
     return _Work(file.id, short_digest, photo, boxes)
 
 
 def _describe(extractor: Extractor, batch: Sequence[_Work]) -> list[tuple[Regions, str]]:
-    boxes = [
-        work.boxes.in_pixels(work.photo.width, work.photo.height) for work in batch if work.boxes
-    ]
+    boxes = [work.boxes.in_pixels(work.photo, work.id) for work in batch if work.boxes]
     described = extractor.describe([work.photo for work in batch], boxes or None)
     return [
         (replace(regions, image_id=work.id), work.digest)
@@ -211,17 +208,12 @@ def _boxes_by_photo(
     path: Path, files: Sequence[PhotoFile], folder: Path, strict: bool
 ) -> tuple[dict[str, GivenBoxes], list[str]]:
     """The boxes of each photo by its id, and the names that match no photo."""
-
-    def refuse_ambiguous(name: str, positions: list[int]) -> int:
-        matches = list_some(files[position].id for position in positions)
-        remedy = "Name the photo by its whole path within the folder."
-        raise InputError(f"{name} is ambiguous: it matches {matches}", path, remedy=remedy)
-
     by_name = read_boxes(path)
     index = NameIndex(lambda: (encode(file.id) for file in files))
+    positions = index.find(list(by_name), lambda position: files[position].id)
     found: dict[str, GivenBoxes] = {}
     absent = []
-    for name, position in zip(by_name, index.find(list(by_name), refuse_ambiguous), strict=True):
+    for name, position in zip(by_name, positions, strict=True):
         if position < 0:
             absent.append(name)
         elif found.setdefault(files[position].id, by_name[name]) is not by_name[name]:

@@ -106,6 +106,8 @@ def _sine_positions(side: int, width: int) -> np.ndarray:
 
 
 def _learned_positions(weights: Weights, side: int) -> np.ndarray:
-    name = "model.backbone.position_embedding"
+    name = "model.position_embedding"
+    if f"{name}.row_embeddings.weight" not in weights:
+        name = "model.backbone.position_embedding"  # before Transformers 5
     rows, columns = (weights[f"{name}.{axis}_embeddings.weight"] for axis in ("row", "column"))
     return np.hstack([np.tile(columns[:side], (side, 1)), np.repeat(rows[:side], side, axis=0)])

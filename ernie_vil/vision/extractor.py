@@ -115,6 +115,11 @@ class Extractor:
     def load(self, *, detector: bool = True) -> None:
         _ = self._encoder, detector and self._detector
 
+    @property
+    def shrink_to(self) -> int:
+        """For `decode_photo`: twice the working size, so every format ends on the same filter."""
+        return 2 * self.settings.size
+
     def prepare(self, photo: np.ndarray | Photo) -> Photo:
         """The photo at the working size. It is small, so many can wait for a batch."""
         if isinstance(photo, np.ndarray):

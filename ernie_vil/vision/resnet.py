@@ -7,6 +7,7 @@ window and multiplies once, which on a CPU is far quicker than Paddle's own.
 import itertools
 import re
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import paddle
@@ -28,10 +29,11 @@ class ResNet:
             if (prefix := _PREFIX.match(name))
         }
         weights = Weights(arrays, detector_weights.path)
-        backbone = checkpoint.config.get("backbone_config") or {}
+        config = checkpoint.config
+        backbone = config.get("backbone_config") or {}
         _require_plain_resnet(checkpoint, backbone, weights)
-        # Only timm's backbones dilate; Transformers' own ResNet ignores the setting.
-        dilated = checkpoint.config.get("dilation") and backbone.get("model_type") != "resnet"
+        # As in Transformers, a backbone's own configuration overrides the older setting.
+        dilated = backbone.get("output_stride") == 16 if backbone else config.get("dilation")
         self.stem = _Convolution(weights, "conv1", "bn1", size, stride=2)
         side = _halved(self.stem.side_out)
         self.blocks: list[_Block] = []
@@ -156,17 +158,17 @@ def _timm_name(name: str) -> str:
     return re.sub(r"layer\.(\d)\.normalization", lambda m: f"bn{int(m[1]) + 1}", name)
 
 
-def _require_plain_resnet(checkpoint: Checkpoint, backbone: dict, weights: Weights) -> None:
+def _require_plain_resnet(
+    checkpoint: Checkpoint, backbone: dict[str, Any], weights: Weights
+) -> None:
     """Variants keep the weights' names but not their meaning, so they must be refused by name."""
     if backbone.get("model_type") == "resnet":
-        kind = "a modified ResNet"
+        kind: Any = "a modified ResNet"
         moved_stride = ("downsample_in_bottleneck", "downsample_in_first_stage")
         plain = backbone.get("hidden_act", "relu") == "relu"
         plain = plain and not any(backbone.get(key) for key in moved_stride)
     else:
-        kind = (
-            backbone.get("backbone") or backbone.get("architecture") or backbone.get("model_type")
-        )
+        kind = backbone.get("backbone") or backbone.get("model_type")
         kind = kind or checkpoint.config.get("backbone") or "resnet50"
         plain = bool(re.fullmatch(r"(timm/)?resnet\d+(\..*)?", kind))
     if not plain or "conv1.weight" not in weights:
