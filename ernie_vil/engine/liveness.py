@@ -9,10 +9,10 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 from paddle.base import core
 
@@ -32,6 +32,8 @@ class Presence:
         self._rank, self._count, self._backend = rank, count, backend
         self._store = core.create_or_get_global_tcp_store()
         self._exchanges = multiprocessing.RawValue("q", 0)  # shared with the watcher
+        if backend == "gloo":
+            _send_to_store_without_delay()
         if not launcher.is_supervised():
             self._start_watcher()
 
@@ -85,7 +87,7 @@ class Presence:
     def _listen(self, heard: dict[int, float]) -> None:
         beats = dict.fromkeys(heard, 0)
         with suppress(*STORE_ERRORS):
-            store = _second_connection()
+            store = core.TCPStore(*_store_address(), False, 0)  # size 0: joins without counting
             while True:
                 store.add(f"beats/{self._rank}", 1)
                 for peer, before in beats.items():
@@ -97,8 +99,19 @@ class Presence:
                 time.sleep(SILENCE_SECONDS / 20)
 
 
-def _second_connection() -> Any:
-    """To the address that `init_parallel_env` used. A size of 0 joins without being counted."""
+def _store_address() -> tuple[str, int]:
+    """The one that `init_parallel_env` used."""
     named = os.environ.get("MASTER_ADDR"), os.environ.get("MASTER_PORT")
     host, port = named if all(named) else os.environ["PADDLE_MASTER"].split(":")
-    return core.TCPStore(host, int(str(port)), False, 0)
+    return str(host), int(str(port))
+
+
+def _send_to_store_without_delay() -> None:
+    """Paddle writes a request in pieces, each of which would wait 40 ms for an acknowledgement."""
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with (
+            suppress(OSError),
+            socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as own,
+        ):
+            if own.getpeername()[1:2] == (_store_address()[1],):
+                own.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

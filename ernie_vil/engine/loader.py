@@ -1,15 +1,17 @@
 """Prepares this process's micro-batches ahead of the steps that use them."""
 
+import fcntl
 import gc
 import multiprocessing
+import os
+import pickle
 import signal
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, BinaryIO
 
 from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
@@ -44,12 +46,12 @@ def prepared_steps(
         return
     # Forked, because a task holds a model. A pipe to each shows at once when either end dies.
     context = multiprocessing.get_context("fork")
-    pipes: list[Connection] = []
-    with ExitStack() as stack:
+    pipes: list[BinaryIO] = []
+    with ExitStack() as open_pipes, ExitStack() as stack:
         receiver = stack.enter_context(ThreadPoolExecutor(1))
         for index in range(count):
-            pipe, far_end = context.Pipe(duplex=False)
-            pipes.append(pipe)
+            pipe, far_end = _pipe()
+            pipes.append(open_pipes.enter_context(pipe))
             arguments = (task, steps[index::count], settings.accumulation, far_end, pipes)
             worker = context.Process(target=_work, args=arguments, daemon=True)
             with far_end:
@@ -57,6 +59,13 @@ def prepared_steps(
             stack.callback(worker.join)
             stack.callback(worker.kill)
         yield _received(receiver, pipes, len(steps))
+
+
+def _pipe() -> tuple[BinaryIO, BinaryIO]:
+    reading, writing = os.pipe()
+    with suppress(AttributeError, OSError):  # Linux only. Fewer reads mean fewer turns at the GIL.
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    return os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
 
 
 def _prepare(task: Task[Any, Any], step: int, parts: int) -> Prepared:
@@ -71,7 +80,7 @@ def _prepare(task: Task[Any, Any], step: int, parts: int) -> Prepared:
 
 
 def _work(
-    task: Task[Any, Any], steps: range, parts: int, pipe: Connection, inherited: list[Connection]
+    task: Task[Any, Any], steps: range, parts: int, pipe: BinaryIO, inherited: list[BinaryIO]
 ) -> None:
     gc.freeze()  # collecting the parent's tensors would call into a device that is not ours
     for number in launcher.STOP_SIGNALS:  # the trainer decides when to stop
@@ -80,11 +89,13 @@ def _work(
         other.close()
     with suppress(BrokenPipeError):
         for step in steps:
-            pipe.send(_prepare(task, step, parts))
+            # Protocol 5 writes and reads arrays in place, with no copy at either end.
+            pickle.dump(_prepare(task, step, parts), pipe, protocol=5)
+            pipe.flush()
 
 
 def _received(
-    receiver: ThreadPoolExecutor, pipes: list[Connection], total: int
+    receiver: ThreadPoolExecutor, pipes: list[BinaryIO], total: int
 ) -> Iterator[Prepared]:
     coming: deque[Future[Prepared]] = deque()
     for index in range(total):
@@ -95,8 +106,8 @@ def _received(
         yield coming.popleft().result()
 
 
-def _receive(pipe: Connection) -> Prepared:
+def _receive(pipe: BinaryIO) -> Prepared:
     try:
-        return pipe.recv()
-    except (EOFError, OSError):
+        return pickle.load(pipe)
+    except (EOFError, pickle.UnpicklingError):
         return InputError("a data worker died", remedy=launcher.KILLED_REMEDY)

@@ -4,6 +4,7 @@ It calls the kernels behind `paddle.optimizer.Adam(use_multi_tensor=True)` itsel
 cannot decay weights this way, and `paddle.optimizer.AdamW` uses a scalar kernel on most CPUs.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -158,10 +159,7 @@ def _update(
     slots: list[_Slot], rates: Mapping[float, paddle.Tensor], scale: float, keep: float
 ) -> None:
     """Scale the gradients, decay the weights and run Adam, for slots with one count of updates."""
-    first_power, second_power = (  # on the host whatever the device, as in Paddle's own Adam
-        paddle.to_tensor([beta ** slots[0].updates], "float32", place=paddle.CPUPlace())
-        for beta in (BETA_1, BETA_2)
-    )
+    first_power, second_power = _beta_powers(slots[0].updates)
     weights = [slot.weight.detach() for slot in slots]
     gradients = [slot.gradient for slot in slots]
     for weight, gradient in zip(weights, gradients, strict=True):
@@ -188,6 +186,13 @@ def _update(
         True,  # use_global_beta_pow: the kernel leaves the powers as they are
         False,  # amsgrad
     )
+
+
+@functools.lru_cache(maxsize=16)
+def _beta_powers(updates: int) -> list[paddle.Tensor]:
+    """On the host whatever the device, as in Paddle's own Adam."""
+    host = paddle.CPUPlace()
+    return [paddle.to_tensor([beta**updates], "float32", place=host) for beta in (BETA_1, BETA_2)]
 
 
 def _add_up_gradients(bucket: list[_Slot]) -> None:

@@ -131,6 +131,7 @@ def join() -> bool:
         with _reaching_peers(), redirect_stderr(io.StringIO()):  # it lists flags that it set
             dist.init_parallel_env()
         _presence = liveness.Presence(rank(), count(), backend)
+        barrier()  # NCCL connects at the first exchange, and waits only 15 minutes for that
     return True
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ernie_vil.core import runtime
-from ernie_vil.engine import optimizer, processes
+from ernie_vil.engine import diagnosis, optimizer, processes
 from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.stepper import Stepper
 from ernie_vil.engine.task import Peers
@@ -71,7 +71,7 @@ def test_updates_follow_the_formulas(threads, clip, monkeypatch):
             count, mean = count + 1, 0.9 * mean + 0.1 * gradient
             square = 0.999 * square + 0.001 * gradient**2
             moments[name] = count, mean, square
-            adam = mean / (1 - 0.9**count) / (np.sqrt(square / (1 - 0.999**count)) + 1e-8)
+            adam = np.sqrt(1 - 0.999**count) / (1 - 0.9**count) * mean / (np.sqrt(square) + 1e-8)
             shrink = decay * weights[name] if gradient.ndim == 2 else 0
             weights[name] -= rate * (adam * task.rate_scales().get(name, 1) + shrink)
         update = stepper.update(step, [batch])
@@ -119,6 +119,19 @@ def test_a_non_finite_gradient_under_a_finite_loss_changes_nothing(precision):
     np.testing.assert_equal(task.weights(), Toy().weights())
     assert stepper.loss_scale == scale
     assert not any(stepper.optimizer.update_counts().values())
+
+
+def test_recomputation_repeats_the_dropout_masks():
+    def trace(recompute):
+        task = diagnosis._Probe()
+        block = task.model[1]
+        block.rate = 0.3
+        stepper = Stepper(task, settings(recompute=recompute))
+        assert block.recompute == recompute
+        batch = task.collate(range(4))
+        return [stepper.update(step, [batch]).gradient_norm for step in range(3)]
+
+    assert trace(True) == pytest.approx(trace(False), rel=1e-5)
 
 
 def test_dropout_follows_seed_and_step_alone():
