@@ -1,6 +1,7 @@
 """The commands behind `run_finetuning.sh` and `run_inference.sh`, with the original's arguments."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -66,6 +67,7 @@ def run_inference(
     task_TASK_SUBTASK.json, beside MODEL_CONF, names the data. Metrics are printed, and saved as
     RESULT_FILE.metrics.json.
     """
+    from ernie_vil.core.errors import InputError
     from ernie_vil.core.files import write_json
     from ernie_vil.engine.processes import launch_if_needed, rank
     from ernie_vil.tasks import original_recipes, workflows
@@ -76,6 +78,11 @@ def run_inference(
     converted = original_recipes.convert(model_conf, settings, "evaluate", task, subtask)
     recipe = workflows.converted_recipe(converted)
     split = converted.require_split(split, recipe.data.splits)
+    result_file.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(result_file.parent, os.W_OK):  # better said now than after hours of scoring
+        raise InputError(
+            "cannot write here", result_file.parent, remedy="Choose another RESULT_FILE."
+        )
     launch_if_needed(sys.argv[1:])
     metrics = workflows.evaluate(recipe, params, split, result_file)
     if rank() == 0:

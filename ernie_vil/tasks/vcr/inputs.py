@@ -82,7 +82,7 @@ def _joined(example: Example, room: int) -> Regions:
     detected, truth = example.detected, example.ground_truth
     parts = [(detected, room)]
     if truth is not None:
-        scale = np.float32([detected.width / truth.width, detected.height / truth.height] * 2)
+        scale = np.array([detected.width / truth.width, detected.height / truth.height] * 2, "f")
         kept = min(len(truth.boxes), room)
         parts = [(detected, room - kept), (replace(truth, boxes=truth.boxes * scale), kept)]
 

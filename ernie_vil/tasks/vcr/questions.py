@@ -91,7 +91,7 @@ class Questions(Sequence[Example]):
         photos = choose_photos(names[0], source, self._stores[0], exclude)
         others = [store.find(own) for store, own in zip(self._stores[1:], names[1:], strict=True)]
         positions = np.column_stack([photos.positions, *others])
-        used = (positions >= 0).all(1)
+        used = positions.min(1) >= 0
         missing = {int(i): names[0][i] for i in photos.missing} | {
             int(i): f"{names[-1][i]} (in vcr.ground_truth_features)"
             for i in np.flatnonzero((photos.positions >= 0) & ~used)

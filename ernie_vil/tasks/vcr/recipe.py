@@ -25,7 +25,7 @@ class VcrSettings(Settings):
     """Features at the boxes of each question's objects, under `data.root`."""
     names: Path | None = None
     """A CSV file with a `name` column, under `data.root`. By default, a built-in list."""
-    subtasks: OneOrMore[Subtask] = Field(("qa", "qar"), min_length=1)
+    subtasks: OneOrMore[Subtask] = Field(default=("qa", "qar"), min_length=1)
     """Steps take these in turn. With one alone, evaluation writes the original's rows."""
     qa_max_length: Length | None = None
     """Tokens of `[CLS] question [SEP] answer [SEP]`. By default, `data.max_length`."""
