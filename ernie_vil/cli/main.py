@@ -20,6 +20,7 @@ COMMANDS: dict[str, str] = {
     "finetune": "training",
     "evaluate": "training",
     "mine": "training",
+    "cloze": "cloze",
     "run-finetuning": "original",
     "run-inference": "original",
     "doctor": "doctor",
