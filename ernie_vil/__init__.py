@@ -1,3 +1,39 @@
 """Scene-graph vision-language pretraining on PaddlePaddle."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ernie_vil.app.api import Model, load
+    from ernie_vil.app.results import Answer, Encoding, Filling, Grounding
+    from ernie_vil.core.errors import InputError
+    from ernie_vil.formats.regions import Regions
+    from ernie_vil.scene_graph.graph import SceneGraph
+    from ernie_vil.scene_graph.parser import parse
+
 __version__ = "0.1.0"
+__all__ = [
+    "Answer", "Encoding", "Filling", "Grounding", "InputError", "Model", "Regions",
+    "SceneGraph", "load", "parse",
+]  # fmt: skip
+
+# Each name is imported when first used, so that parsing and `--help` never wait for Paddle.
+_HOMES = {
+    "app.api": ("Model", "load"),
+    "app.results": ("Answer", "Encoding", "Filling", "Grounding"),
+    "core.errors": ("InputError",),
+    "formats.regions": ("Regions",),
+    "scene_graph.graph": ("SceneGraph",),
+    "scene_graph.parser": ("parse",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -104,7 +104,7 @@ def decode_photo(
         ) as image:
             if image.width * image.height > max_pixels:
                 raise too_large
-            return _upright(image, shrink_to)
+            return upright(image, shrink_to)
     except InputError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -117,7 +117,7 @@ def decode_photo(
         raise InputError(f"damaged photo ({error})", name, remedy=remedy) from None
 
 
-def _upright(image: Image.Image, shrink_to: int | None) -> Photo:
+def upright(image: Image.Image, shrink_to: int | None) -> Photo:
     width, height = image.size
     if shrink_to:
         image.draft(None, (shrink_to, shrink_to))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import overload
 
 from ernie_vil.core.files import file_digest, require_file
 from ernie_vil.core.runtime import thread_count
@@ -17,6 +18,15 @@ _FIRST_CHUNKS = (1, 512, 4096, 16_384)
 """In characters. These are parsed in this process: results start at once, and few need no more."""
 _CHUNK = 98_304
 _DECIDING_CODE = ("decoding.py", "model.py", "network.py", "words.py")
+
+
+@overload
+def parse(texts: str) -> SceneGraph: ...  # type: ignore[overload-overlap]
+@overload
+def parse(texts: Iterable[str]) -> list[SceneGraph]: ...
+def parse(texts: str | Iterable[str]) -> SceneGraph | list[SceneGraph]:
+    """One caption's scene graph, or a list of graphs for several."""
+    return next(parse_captions([texts])) if isinstance(texts, str) else list(parse_captions(texts))
 
 
 def parse_captions(texts: Iterable[str], model: Path = BUNDLED) -> Iterator[SceneGraph]:

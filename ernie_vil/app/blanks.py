@@ -1,0 +1,36 @@
+"""A caption with a blank, to tokens and back."""
+
+import re
+from collections.abc import Sequence
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.data.tokenizer import Tokenizer
+
+_MARK = re.compile(r"_{2,}|\[MASK\]")
+
+
+def split_at_blank(text: str) -> tuple[str, int, str]:
+    """What comes before the blank, its number of marks, and what comes after."""
+    parts = _MARK.split(text)
+    if len(parts) < 2 or any(between.strip() for between in parts[1:-1]):
+        problem = "the caption has " + ("no blank" if len(parts) < 2 else "several blanks")
+        remedy = 'Write one, as in "a dog ___ a ball", or "a dog ___ ___ a ball" for two words.'
+        raise InputError(problem, remedy=remedy)
+    return parts[0], len(parts) - 1, parts[-1]
+
+
+def masked_ids(text: str, tokenizer: Tokenizer, max_length: int) -> list[int]:
+    before, marks, after = split_at_blank(text)
+    ids = tokenizer.ids(before) + [tokenizer.mask] * marks
+    if len(ids) > max_length - 2:
+        problem = f"the blank lies past the {max_length - 2} word pieces that the model reads"
+        raise InputError(problem, remedy="Shorten the caption.")
+    return ids + tokenizer.ids(after)
+
+
+def filled(text: str, ids: Sequence[int], tokenizer: Tokenizer) -> tuple[str, str]:
+    """The words that the pieces spell, and the whole caption. `##s` ends the word before it."""
+    before, _, after = split_at_blank(text)
+    words = " ".join(tokenizer.tokens[number] for number in ids).replace(" ##", "")
+    start = before.rstrip() + words[2:] if words.startswith("##") else before + words
+    return words, start + after

@@ -1,0 +1,109 @@
+"""Whatever a caller gives as an image, turned into the regions that a model reads."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.data.features import FeatureSource, open_features
+from ernie_vil.formats.photos import Photo, decode_photo, read_photo, upright
+from ernie_vil.formats.regions import Regions
+from ernie_vil.model.building import require_features
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.vision.extractor import Extractor
+
+Image = str | os.PathLike | bytes | np.ndarray | PIL.Image.Image | Photo | Regions
+"""A file, its bytes, uint8 RGB pixels, or features. With a store open, a `str` is an id in it."""
+
+
+def is_one_image(given: object) -> bool:
+    if isinstance(given, np.ndarray):  # not a stack of photos, nor an array of names
+        return given.ndim != 4 and given.dtype.kind not in "USO"
+    return isinstance(given, Image)
+
+
+class ImageReader:
+    """The extractor is loaded with the first photo, so stored features need no download."""
+
+    def __init__(self, network: ErnieVil, folder: Path, features: Sequence[Path]) -> None:
+        self._network, self._folder, self._paths = network, folder, features
+        self._extractor: Extractor | None = None
+        self._lock = threading.RLock()
+        self.store: FeatureSource | None = None
+        if features:
+            self.store = open_features(features)
+            require_features(network, self.store.identity, features[0])
+
+    @property
+    def extractor(self) -> Extractor:
+        with self._lock:
+            if self._extractor is None:
+                if self._network.features is None:
+                    problem = "this model does not say which extractor made its features"
+                    remedy = "Give stored features from its own detector in place of photos."
+                    raise InputError(problem, self._folder, remedy=remedy)
+                self._extractor = Extractor.from_identity(self._network.features, self._folder)
+            return self._extractor
+
+    def read(
+        self, images: Sequence[Image], boxes: Sequence[np.ndarray] | None = None
+    ) -> list[Regions]:
+        if boxes is not None and len(boxes) != len(images):
+            problem = f"{len(images)} photos came with {len(boxes)} lists of boxes"
+            raise InputError(problem, remedy="Give one list of boxes for each photo.")
+        found = self._stored(images)
+        if found and boxes is not None:
+            problem = "stored features cannot be given other boxes"
+            raise InputError(problem, remedy="Give the photo itself.")
+        waiting = [at for at in range(len(images)) if at not in found]
+        size = self.extractor.batch_size if waiting else 1
+        for start in range(0, len(waiting), size):
+            batch = waiting[start : start + size]
+            photos = [self._decode(images[at]) for at in batch]
+            own_boxes = None if boxes is None else [boxes[at] for at in batch]
+            with self._lock:
+                described = self.extractor.describe(photos, own_boxes)
+            for at, regions in zip(batch, described, strict=True):
+                name = images[at] if isinstance(images[at], str | os.PathLike) else ""
+                found[at] = replace(regions, image_id=str(name))
+        return [found[at] for at in range(len(images))]
+
+    def _stored(self, images: Sequence[Image]) -> dict[int, Regions]:
+        found = {at: self._checked(it) for at, it in enumerate(images) if isinstance(it, Regions)}
+        names = {at: name for at, name in enumerate(images) if isinstance(name, str)}
+        if self.store is not None and names:
+            for at, position in zip(names, self.store.find(list(names.values())), strict=True):
+                if position < 0:
+                    remedy = "Check the id. From Python, give a photo's file as a pathlib.Path."
+                    raise InputError(f"holds no image {names[at]}", self._paths[0], remedy=remedy)
+                found[at] = self.store.read(int(position))
+        return found
+
+    def _checked(self, regions: Regions) -> Regions:
+        count, size = len(regions.boxes), self._network.config.feature_size
+        shapes = regions.boxes.shape, regions.features.shape
+        if shapes != ((count, 4), (count, size)) or min(regions.width, regions.height) <= 0:
+            problem = (
+                f"regions have boxes {list(shapes[0])} and features {list(shapes[1])} "
+                f"in a photo of {regions.width} x {regions.height}"
+            )
+            raise InputError(problem, remedy=f"Give boxes [N, 4] and features [N, {size}].")
+        return regions
+
+    def _decode(self, image: Image) -> Photo:
+        extractor = self.extractor
+        if isinstance(image, str | os.PathLike):
+            image = read_photo(Path(image), shrink_to=extractor.shrink_to)
+        elif isinstance(image, bytes):
+            image = decode_photo(image, "the photo", shrink_to=extractor.shrink_to)
+        elif isinstance(image, PIL.Image.Image):
+            image = upright(image, None)
+        elif not isinstance(image, np.ndarray | Photo):
+            remedy = "Give a path, bytes, an RGB array, a PIL image, Regions, or an id as a str."
+            raise InputError(f"an image is of type {type(image).__name__}", remedy=remedy)
+        return extractor.prepare(image)
