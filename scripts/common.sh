@@ -57,15 +57,16 @@ use_venv() {
 # which would overwrite the GPU build, so its other requirements are installed by name.
 install_beside_gpu_build() {
     "$1" -m pip install --no-deps --editable "$root"
-    "$1" - "${2:-}" <<'PYTHON'
-import subprocess, sys
+    listing=$(mktemp -d)
+    EXTRA=${2:-} "$1" - >"$listing/others.txt" <<'PYTHON'
+import os
 from importlib.metadata import requires
 
-names = []
 for requirement in requires("ernie-vil"):
     name, _, extra = requirement.partition("; extra == ")
-    if not name.startswith("paddlepaddle") and extra.strip("'\"") in ("", sys.argv[1]):
-        names.append(name)
-sys.exit(subprocess.call([sys.executable, "-m", "pip", "install", *names]))
+    if not name.startswith("paddlepaddle") and extra.strip("'\"") in ("", os.environ["EXTRA"]):
+        print(name)
 PYTHON
+    "$1" -m pip install -r "$listing/others.txt"
+    rm -r "$listing"
 }

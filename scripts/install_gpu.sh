@@ -4,6 +4,7 @@
 # It uses $PYTHON if that is set, else the active virtual or conda environment, else .venv.
 set -eu
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+. "$root/scripts/common.sh"
 cuda=${1:-cu126}
 case $cuda in
     cu[0-9][0-9][0-9]) ;;
@@ -24,14 +25,5 @@ sed "/^--/s/cu126/$cuda/" "$root/requirements-gpu.txt" >"$work/paddle.txt"
 "$python" -m pip uninstall --yes paddlepaddle paddlepaddle-gpu
 "$python" -m pip install -r "$work/paddle.txt" "$work"/wheels/*.whl
 
-# The package asks for the CPU build, so its other requirements are installed by name.
-"$python" -m pip install --no-deps --editable "$root"
-"$python" - >"$work/others.txt" <<'PYTHON'
-from importlib.metadata import requires
-
-for requirement in requires("ernie-vil"):
-    if not requirement.startswith("paddlepaddle") and "extra ==" not in requirement:
-        print(requirement)
-PYTHON
-"$python" -m pip install -r "$work/others.txt"
+install_beside_gpu_build "$python"
 "$python" -m ernie_vil doctor

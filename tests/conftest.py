@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import ernie_vil.nn  # noqa: F401  (starts Paddle as the product does, before any test imports it)
+from ernie_vil.app.scenes import write_scenes
 from tests.support import REFERENCE, SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -33,4 +34,12 @@ def reference(tmp_path, monkeypatch) -> Path:
     """A writable copy of the original's reference run, as the working directory."""
     folder = shutil.copytree(REFERENCE, tmp_path / "reference")
     monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """Generated photos, features and captions. Tests must not change them."""
+    folder = tmp_path_factory.mktemp("corpus") / "scenes"
+    write_scenes(folder, 24, 8)
     return folder

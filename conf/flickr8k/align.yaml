@@ -13,9 +13,9 @@ data:
   max_length: 40
 train:
   output: runs/flickr8k/align
-  epochs: 5
+  epochs: 6
   batch_size: 250
-  learning_rate: 1.0e-3
+  learning_rate: 1.5e-3
   warmup_share: 0.05
   weight_decay: 0.1
   save_minutes: 5

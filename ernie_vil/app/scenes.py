@@ -44,7 +44,7 @@ class Thing:
 
 
 def write_scenes(folder: Path, train: int, dev: int) -> None:
-    """Photos, `features.h5`, `train.tsv`, `dev.tsv` and `vocab.txt`, with three captions a photo."""
+    """Photos, `features.h5`, `train.tsv`, `dev.tsv` and `vocab.txt`. Three captions a photo."""
     draw, words = random.Random(0), set()
     with atomic_path(folder) as partial:
         (partial / "photos").mkdir(parents=True)

@@ -91,8 +91,8 @@ def require_features(model: ErnieVil, features: FeatureIdentity, path: Path) -> 
     """Refuse features that the model cannot read, or that come from another detector."""
     if model.features is not None:
         model.features.require_compatible(features, path)
-    if features.feature_size != model.config.feature_size:
-        problem = f"features are {features.feature_size} wide; the model reads {model.config.feature_size}"
+    if features.feature_size != (size := model.config.feature_size):
+        problem = f"features are {features.feature_size} wide; the model reads {size}"
         raise InputError(problem, path, remedy="Use the features that the model was trained on.")
 
 

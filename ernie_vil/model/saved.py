@@ -91,8 +91,9 @@ def _read_ours(folder: Path, config: str | Path | None, vocab: Path | None) -> S
     if vocab and Tokenizer.read(vocab, lower_case=lower_case).digest != tokenizer.digest:
         problem = f"not the vocabulary that {folder} was trained with"
         raise InputError(problem, vocab, remedy=f"Use {folder / VOCABULARY}.")
-    if config:
-        given = read_config(config).model_dump(exclude_unset=True, exclude={"class_size"})
+    if config:  # the folder knows its own sizes
+        rates = {"hidden_dropout_prob", "attention_probs_dropout_prob"}
+        given = read_config(config).model_dump(include=rates, exclude_unset=True)
         card = card.model_copy(update={"network": card.network.changed(config, **given)})
     return Saved(folder, card, tokenizer, read_safetensors(folder / WEIGHTS))
 

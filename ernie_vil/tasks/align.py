@@ -4,14 +4,17 @@ Each caption goes through the text layers once, and its states are kept in the c
 an epoch costs a tenth of one of pretraining. Only the heads and the region input learn.
 """
 
+import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import paddle
 from paddle import Tensor
+from pydantic import Field
 from tqdm import tqdm
 
+from ernie_vil.core.settings import Settings, Share
 from ernie_vil.data.array_cache import Arrays, Ragged, cached_arrays, key_of, ragged
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.epochs import Draw
@@ -27,7 +30,6 @@ from ernie_vil.tasks.captioned import (
     contrast_loss,
     contrast_rows,
     held_out,
-    pack_images,
     pack_texts,
     start_on_captions,
 )
@@ -36,6 +38,16 @@ from ernie_vil.tasks.retrieval.task import validate_recall
 from ernie_vil.tasks.retrieval.workflow import evaluate_recall
 
 _ENCODED_AT_ONCE = 128
+
+
+class AlignSettings(Settings):
+    word_share: Share = 0.9
+    region_share: Share = 0.4
+    """Each showing keeps these shares of the words and regions: less work, and less overfitting."""
+
+
+class AlignRecipe(Recipe):
+    align: AlignSettings = Field(default_factory=AlignSettings)
 
 
 @dataclass(frozen=True)
@@ -50,8 +62,9 @@ class AlignTask(CaptionTask[AlignInputs]):
     loss_names = ("contrast",)
     shares_rows = True
 
-    def __init__(self, model: ErnieVil, recipe: Recipe, corpus: Corpus) -> None:
+    def __init__(self, model: ErnieVil, recipe: AlignRecipe, corpus: Corpus) -> None:
         super().__init__(model, recipe, corpus)
+        self.settings = recipe.align
         split = recipe.data.validation
         self.validation = held_out(model, recipe, split) if split else None
         text = paddle.nn.LayerList(model.encoder.text_prefix_layers())
@@ -65,11 +78,19 @@ class AlignTask(CaptionTask[AlignInputs]):
         self.states = Ragged(cached_arrays("text_states", key, self._read_captions), "states")
 
     def collate(self, examples: Sequence[Draw]) -> Batch[AlignInputs]:
-        captions = [example.item for example in examples]
-        states = np.concatenate([self.states[caption] for caption in captions], dtype=np.float32)
-        photos = self.corpus.positions[captions]
+        photos = self.corpus.positions[[example.item for example in examples]]
+        texts, images = [], []
+        for example, photo in zip(examples, photos.tolist(), strict=True):
+            draw, image = example.random(self.seed), self.corpus.features.read(photo)
+            states = self.states[example.item]
+            texts.append(states[_some(len(states), self.settings.word_share, draw)])
+            kept = _some(len(image.boxes), self.settings.region_share, draw)
+            images.append(replace(image, boxes=image.boxes[kept], features=image.features[kept]))
         inputs = AlignInputs(
-            states, self.states.lengths[captions], pack_images(self.corpus, photos), photos
+            np.concatenate(texts, dtype=np.float32),
+            np.array([len(text) for text in texts]),
+            Images.pack(images, self.corpus.data.max_regions),
+            photos,
         )
         return Batch(inputs, {"contrast": len(examples)}, len(examples))
 
@@ -99,13 +120,17 @@ class AlignTask(CaptionTask[AlignInputs]):
             yield ragged("states", states.astype(np.float16), texts.lengths)
 
 
-def build(recipe: Recipe) -> AlignTask:
+def _some(count: int, share: float, draw: random.Random) -> list[int]:
+    return sorted(draw.sample(range(count), min(count, max(1, round(share * count)))))
+
+
+def build(recipe: AlignRecipe) -> AlignTask:
     model, corpus = start_on_captions(recipe, ["contrast"])
     return AlignTask(model, recipe, corpus)
 
 
 WORKFLOW = Workflow(
-    recipe=Recipe,
+    recipe=AlignRecipe,
     build=build,
     evaluate=lambda recipe, *rest: evaluate_recall(recipe, *rest, 0),
     check=check_captions,

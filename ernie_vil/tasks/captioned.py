@@ -99,17 +99,14 @@ def contrast_loss(own_rows: Tensor, peers: Peers, temperature: float) -> Tensor:
     rows = peers.around(own_rows)
     count, size = rows.shape[0], rows.shape[1] // 2 - 1
     texts, images, numbers = paddle.split(rows, [size, size, 2], axis=1)
-    photos = paddle.matmul(
-        numbers.detach().astype("float64"), paddle.to_tensor([[1 << 16], [1]], "float64")
-    )
     # Another caption of the same photo is no negative.
-    twins = (photos == photos.reshape([1, -1])).astype("float32") - paddle.eye(count)
-    labels = paddle.arange(count)
+    same = [column.unsqueeze(0) == column.unsqueeze(1) for column in numbers.detach().unbind(1)]
+    hidden = ((same[0] & same[1]).astype("float32") - paddle.eye(count)) * HIDDEN
+
+    def one_way(queries: Tensor, answers: Tensor) -> Tensor:
+        scores = paddle.matmul(queries, answers, transpose_y=True) / temperature + hidden
+        return F.cross_entropy(scores, paddle.arange(count), reduction="sum")
+
     with paddle.amp.auto_cast(enable=False):
-        total = sum(
-            F.cross_entropy(
-                paddle.matmul(a, b, transpose_y=True) / temperature + twins * HIDDEN, labels, reduction="sum"
-            )
-            for a, b in ((texts, images), (images, texts))
-        ) / 2  # fmt: skip
+        total = (one_way(texts, images) + one_way(images, texts)) / 2
     return total - total.detach() * (1 - own_rows.shape[0] / count)

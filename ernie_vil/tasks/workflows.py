@@ -27,7 +27,8 @@ TASKS = {
 # Paths may change between machines: the task's identity covers what they hold.
 _MOVABLE = (
     "data.root", "data.features", "data.splits", "data.exclude", "data.max_missing",
-    "model.init", "model.config", "model.vocab", "model.text_encoder", "model.rate_multipliers_file",
+    "model.init", "model.config", "model.vocab", "model.text_encoder",
+    "model.rate_multipliers_file",
 )  # fmt: skip
 
 

@@ -143,7 +143,7 @@ def validate_recall(model: ErnieVil, corpus: Corpus, shortlist: int | None) -> V
 
 
 def circle_loss(logits: Tensor, margin: float, scale: float) -> Tensor:
-    """Summed over rows of [true pair, negatives...], and averaged over each half of the negatives."""
+    """Summed over rows of [true pair, negatives...]; the mean of each half of the negatives."""
     scores = F.sigmoid(logits)
     true, wrong = scores[:, :1], scores[:, 1:]
     pull = -scale * F.relu(1 + margin - true).detach() * (true - 1 + margin)
