@@ -36,7 +36,7 @@ def read_model_conf(path: Path) -> dict[str, Entry]:
     """`KEY=value` lines, whose values stay text. As in a shell, a key's last value counts."""
     entries = {}
     for line, text in enumerate(
-        map(str.strip, read_text(path, max_bytes=MAX_BYTES).split("\n")), 1
+        map(str.strip, read_text(path, max_bytes=MAX_BYTES).splitlines()), 1
     ):
         if not text or text.startswith("#"):
             continue
@@ -49,6 +49,8 @@ def read_model_conf(path: Path) -> dict[str, Entry]:
             remedy = f"Write the value itself, or add {found['key']}=VALUE to the command."
             raise InputError(problem, path, line, remedy)
         entries[found["key"]] = Entry(found["key"], found["single"] or value, path, line)
+    if not entries:
+        raise InputError("holds no settings", path, remedy="Write one KEY=value a line.")
     return entries
 
 

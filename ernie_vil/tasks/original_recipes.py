@@ -267,7 +267,7 @@ def _vcr_subtask(group: Mapping[str, Entry], path: Path) -> str:
     name = str(group["task"].value) if "task" in group else "not set"
     if name not in _VCR_SUBTASKS:
         raise InputError(f"task is {name}", path, remedy=suggest(name, _VCR_SUBTASKS))
-    if (choices := group.get("num_choice")) and str(choices.value) != "4":
+    if (choices := group.get("num_choice")) and choices.value not in (4, "4"):
         raise choices.error(f"num_choice is {choices.value}", "VCR has 4.")
     return _VCR_SUBTASKS[name]
 

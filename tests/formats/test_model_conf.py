@@ -26,7 +26,7 @@ def values(path):
     return {key: entry.value for key, entry in read_model_conf(path).items()}
 
 
-@pytest.mark.parametrize(("bom", "ending"), [("", "\n"), ("\ufeff", "\r\n")])
+@pytest.mark.parametrize(("bom", "ending"), [("", "\n"), ("", "\r"), ("\ufeff", "\r\n")])
 def test_values_are_what_a_shell_would_read(tmp_path, bom, ending):
     keys = "abcdefghij"
     show = "".join(f'printf "%s\\n" "${key}"\n' for key in keys)
