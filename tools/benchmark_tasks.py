@@ -14,6 +14,7 @@ from ernie_vil.engine.stepper import Stepper
 from ernie_vil.model.config import read_config
 from ernie_vil.model.scoring import match_pairs
 from ernie_vil.tasks.captioned import pack_images, pack_texts
+from ernie_vil.tasks.vcr.task import Turn
 from ernie_vil.tasks.workflows import make_recipe, workflow_of
 
 Run = Callable[[int], int]
@@ -40,6 +41,40 @@ class Bench:
         group, images = 1 + len(task.settings.negatives), len(self.steps[0].images)
         task.pairs_of = lambda example: [(example.item, example.item + i) for i in range(group)]
         return self._training(task, lambda step: self._in_order(images)(step)[::group])
+
+    def vqa(self) -> Run:
+        answers = [f"answer{number}" for number in range(read_config(self.config).answer_count)]
+        (self.folder / "answers.txt").write_text("\n".join(answers))
+        rows = [
+            {"image": row["image"], "question": row["caption"], "answer": answers[number]}
+            for number, row in enumerate(self._captions())
+        ]
+        task = self._task("vqa", rows, vqa={"answers": "answers.txt"})
+        return self._training(task, self._in_order(len(self.steps[0].texts)))
+
+    def vcr(self) -> Run:
+        rows = []
+        for step in self.steps:
+            for number, image in enumerate(step.images):
+                texts = step.texts[4 * number : 4 * number + 4]
+                choices = [
+                    text[5:] for text in texts
+                ]  # four words of question and a [SEP] go first
+                rows.append(
+                    {"annot_id": f"train-{len(rows)}", "img_id": image.image_id}
+                    | {"img_fn": image.image_id, "objects": [], "question": texts[0][:4]}
+                    | {"answer_choices": choices, "rationale_choices": choices}
+                    | {"answer_label": 0, "rationale_label": 0}
+                )
+        task, draws = self._task("vcr", rows), self._in_order(len(self.steps[0].images))
+        return self._training(task, lambda step: [Turn("qa", draw) for draw in draws(step)])
+
+    def refcoco(self) -> Run:
+        rows = [
+            {"image": row["image"], "expression": row["caption"], "bbox": [100, 100, 300, 300]}
+            for row in self._captions()
+        ]
+        return self._training(self._task("refcoco", rows), self._in_order(len(self.steps[0].texts)))
 
     def score(self) -> Run:
         task = self._task("retrieval", self._captions())
