@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ernie_vil.app.api import Model, load
+    from ernie_vil.app.index import Hit, Index
     from ernie_vil.app.results import Answer, Encoding, Filling, Grounding
     from ernie_vil.core.errors import InputError
     from ernie_vil.formats.regions import Regions
@@ -13,13 +14,14 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Answer", "Encoding", "Filling", "Grounding", "InputError", "Model", "Regions",
+    "Answer", "Encoding", "Filling", "Grounding", "Hit", "Index", "InputError", "Model", "Regions",
     "SceneGraph", "load", "parse",
 ]  # fmt: skip
 
 # Each name is imported when first used, so that parsing and `--help` never wait for Paddle.
 _HOMES = {
     "app.api": ("Model", "load"),
+    "app.index": ("Hit", "Index"),
     "app.results": ("Answer", "Encoding", "Filling", "Grounding"),
     "core.errors": ("InputError",),
     "formats.regions": ("Regions",),

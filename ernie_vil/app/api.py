@@ -19,7 +19,7 @@ import paddle
 from ernie_vil.app import blanks
 from ernie_vil.app.images import Image, ImageReader, is_one_image
 from ernie_vil.app.pairing import Pairs, blocks, image_list, pair_up, text_list
-from ernie_vil.app.results import Answer, Encoding, Filling, Grounding
+from ernie_vil.app.results import Answer, Encoding, Filling, Grounding, best_first, require_top
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.data.ragged import starts_of
@@ -296,16 +296,3 @@ class Model:
             pooled[0].numpy(),
             pooled[1].numpy(),
         )
-
-
-def best_first(scores: np.ndarray, top: int) -> list[int]:
-    """Where the `top` highest scores are. Ties keep their order."""
-    require_top(top)
-    bar = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
-    contenders = np.flatnonzero(scores >= bar)
-    return contenders[np.argsort(-scores[contenders], kind="stable")[:top]].tolist()
-
-
-def require_top(top: int) -> None:
-    if top < 1:
-        raise InputError(f"top is {top}", remedy="Ask for at least one result.")

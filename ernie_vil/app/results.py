@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ernie_vil.core.errors import InputError
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -46,3 +48,16 @@ class Filling:
     probability: float
     text: str
     """The caption with `words` in place of the blank."""
+
+
+def best_first(scores: np.ndarray, top: int) -> list[int]:
+    """Where the `top` highest scores are. Ties keep their order."""
+    require_top(top)
+    bar = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
+    contenders = np.flatnonzero(scores >= bar)
+    return contenders[np.argsort(-scores[contenders], kind="stable")[:top]].tolist()
+
+
+def require_top(top: int) -> None:
+    if top < 1:
+        raise InputError(f"top is {top}", remedy="Ask for at least one result.")

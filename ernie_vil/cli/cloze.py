@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ernie_vil.cli.questions import echo_row
 from ernie_vil.cli.training import PATH, start
 
 
@@ -47,7 +48,7 @@ def cloze(
         from ernie_vil.app.api import load
 
         for filling in load(model, features=features).fill(subject, photo, top=top):
-            click.echo(f"{filling.probability:.3f}\t{filling.words}")
+            echo_row(filling.probability, filling.words)
     elif split is not None:
         from ernie_vil.core.files import write_json
         from ernie_vil.engine.processes import rank

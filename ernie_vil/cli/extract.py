@@ -82,7 +82,7 @@ def extract(
         prune=prune,
     )
     part = f".{shard[0]}-of-{shard[1]}" if shard[1] > 1 else ""
-    _list_skipped(summary.skipped, out.with_name(f"{out.name}{part}.skipped.csv"))
+    list_skipped(summary.skipped, out.with_name(f"{out.name}{part}.skipped.csv"))
     click.echo(
         f"{click.format_filename(out)}: {summary.extracted:,} extracted, "
         f"{summary.unchanged:,} unchanged, {summary.removed:,} removed, "
@@ -90,7 +90,7 @@ def extract(
     )
 
 
-def _list_skipped(skipped: dict[str, str], path: Path) -> None:
+def list_skipped(skipped: dict[str, str], path: Path) -> None:
     from ernie_vil.formats.tables import write_csv
 
     if not skipped:

@@ -1,0 +1,177 @@
+"""Searching photos by text, and captions by photo.
+
+Stored vectors give a shortlist, which the co-layers rerank from the stored features.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from ernie_vil.app.api import BLOCK, AnyPath, Model
+from ernie_vil.app.images import Image
+from ernie_vil.app.index_file import read_index
+from ernie_vil.app.indexing import (
+    model_digest,
+    open_model,
+    open_store,
+    require_same_model,
+    update_index,
+)
+from ernie_vil.app.pairing import blocks
+from ernie_vil.app.results import best_first, require_top
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.data.features import FeatureSource
+from ernie_vil.data.image_names import NameIndex
+from ernie_vil.data.shard import encode
+from ernie_vil.formats.photos import PhotoFile, find_photos
+from ernie_vil.formats.regions import Regions
+from ernie_vil.model.scoring import with_similarity
+
+logger = logging.getLogger(__name__)
+
+RERANK = 32
+
+
+@dataclass(frozen=True)
+class Hit:
+    photo: str
+    """A photo's id. For a caption, the first photo that its file gives it to."""
+    score: float
+    caption: str | None = None
+
+
+class Index:
+    """An index as it was when opened, even while it is updated. Threads may share one."""
+
+    def __init__(self, folder: AnyPath, model: Model | AnyPath | None = None) -> None:
+        """`model` is needed only if it has moved, or is loaded already."""
+        self.folder = Path(folder)
+        self._contents = read_index(self.folder)
+        card = self._contents.card
+        self.model = open_model(_model_or_path(model), card.model, self.folder)
+        require_same_model(card, model_digest(self.model), self.model, self.folder)
+        store, checksums = open_store(self.folder / card.store, self.model)
+        if not np.array_equal(checksums, self._contents.checksums):
+            remedy = f"Update it with `ernie-vil index --out {self.folder}`."
+            raise InputError(f"is out of date: {store.path} has changed", folder, remedy=remedy)
+        self.features = FeatureSource([store])
+        self.photo_folder, self.captions = card.photos, self._contents.captions
+        self.exact = "contrast" not in self.model.heads
+        if self.exact:
+            logger.info("This model has no contrastive heads, so a search scores every candidate.")
+
+    @classmethod
+    def build(
+        cls,
+        folder: AnyPath,
+        source: AnyPath | None = None,
+        model: Model | AnyPath | None = None,
+        *,
+        photos: AnyPath | None = None,
+        captions: AnyPath | None = None,
+        rebuild: bool = False,
+    ) -> "Index":
+        """Make or update an index from a folder of photos or a feature store, and open it."""
+        paths = (None if path is None else Path(path) for path in (source, photos, captions))
+        source, photos, captions = paths
+        model = _model_or_path(model)
+        skipped = update_index(
+            Path(folder), source, model, photos=photos, captions=captions, rebuild=rebuild
+        ).skipped
+        if skipped:
+            reasons = list_some(f"{name} ({why})" for name, why in skipped.items())
+            logger.warning(f"Skipped {len(skipped):,} photos: {reasons}")
+        return cls(folder, model)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def search(self, text: str, *, top: int = 10, rerank: int = RERANK) -> list[Hit]:
+        """The photos that best fit a text. `rerank` is the shortlist's length; 0 skips reranking."""
+        if not text.strip():
+            raise InputError("the query is empty", remedy="Describe the photo in a few words.")
+        found = self._rank(
+            self._contents.photo_vectors,
+            lambda: self.model.embed_texts(text),
+            lambda rows: self.model.score(text, [self.features.read(row) for row in rows]),
+            top,
+            rerank,
+        )
+        return [Hit(self.features.image_id(row), score) for row, score in found]
+
+    def search_captions(self, image: Image, *, top: int = 10, rerank: int = RERANK) -> list[Hit]:
+        """The captions that best fit an image. A `str` is an id in the index."""
+        if not self.captions:
+            remedy = f"Add some with `ernie-vil index --out {self.folder} --captions FILE`."
+            raise InputError("holds no captions", self.folder, remedy=remedy)
+        regions = self.regions(image)
+        found = self._rank(
+            self._contents.caption_vectors,
+            lambda: self.model.embed_images(regions),
+            lambda rows: self.model.score([self.captions[row] for row in rows], regions),
+            top,
+            rerank,
+        )
+        photos = self._contents.caption_photos
+        return [Hit(photos[row], score, self.captions[row]) for row, score in found]
+
+    def regions(self, image: Image) -> Regions:
+        """The stored features of the id `image`, or those of any other kind of image."""
+        if isinstance(image, str):
+            return self.features.read(self._position(image))
+        return self.model.regions(image)
+
+    def photo_file(self, name: str) -> PhotoFile:
+        """An indexed photo's file, to `read`. No other file is ever given, whatever the name."""
+        image_id = self.features.image_id(self._position(name))
+        files, names = self._files
+        if (at := names.find([image_id], lambda row: files[row].id)[0]) < 0:
+            remedy = "Give the folder that holds it to `ernie-vil index`."
+            raise InputError(f"{image_id} is not there", self.photo_folder, remedy=remedy)
+        return files[at]
+
+    @cached_property
+    def _files(self) -> tuple[list[PhotoFile], NameIndex]:
+        if self.photo_folder is None:
+            remedy = f"Name them with `ernie-vil index --out {self.folder} --photos DIR`."
+            raise InputError("has features but no photos", self.folder, remedy=remedy)
+        files = find_photos(self.photo_folder)
+        return files, NameIndex(lambda: (encode(file.id) for file in files))
+
+    def _position(self, name: str) -> int:
+        if (position := int(self.features.find([name])[0])) < 0:
+            remedy = "Check the name. From Python, give a new photo's file as a pathlib.Path."
+            raise InputError(f"holds no photo {name}", self.folder, remedy=remedy)
+        return position
+
+    def _rank(
+        self,
+        vectors: np.ndarray,
+        embed_query: Callable[[], np.ndarray],
+        score: Callable[[Sequence[int]], np.ndarray],
+        top: int,
+        rerank: int,
+    ) -> list[tuple[int, float]]:
+        require_top(top)
+        rows: Sequence[int] = range(len(vectors))
+        if not self.exact:
+            # einsum stays off NumPy's pool of threads, which would spin against Paddle's.
+            cosines = np.einsum("nw,w->n", vectors, embed_query())
+            rows = best_first(cosines, max(top, rerank))
+            if rerank <= 0 or "match" not in self.model.heads:
+                scores = with_similarity(self.model.network, cosines[rows[:top]])
+                return list(zip(rows[:top], scores.tolist(), strict=True))
+        work = list(blocks(rows, BLOCK))
+        if len(work) > 1:
+            work = tqdm(work, "Scoring", leave=False, disable=None, delay=2)  # type: ignore[assignment]
+        scores = np.concatenate([score(some) for some in work])
+        return [(rows[at], float(scores[at])) for at in best_first(scores, top)]
+
+
+def _model_or_path(model: Model | AnyPath | None) -> Model | Path | None:
+    return model if model is None or isinstance(model, Model) else Path(model)

@@ -1,0 +1,87 @@
+"""An index on disk: one file, replaced whole, with its card in the header."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import atomic_path, parse_json
+from ernie_vil.core.settings import Settings, validate
+from ernie_vil.data.array_cache import Ragged, strings
+
+FORMAT_VERSION = 1
+FILE = "index.safetensors"
+OWN_STORE = Path("index_features.h5")
+"""The features of an index that was made from photos, inside its folder."""
+
+
+class IndexCard(Settings):
+    format_version: int = FORMAT_VERSION
+    model: Path
+    model_digest: str
+    store: Path
+    """`OWN_STORE`, or the absolute path of a store that the index only reads."""
+    photos: Path | None = None
+    captions: Path | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Without contrastive heads, vectors have no columns."""
+
+    card: IndexCard
+    checksums: np.ndarray
+    """uint64 [photos]: the store's, in its order. Each covers a photo's id and features."""
+    photo_vectors: np.ndarray
+    captions: list[str]
+    caption_photos: list[str]
+    caption_vectors: np.ndarray
+
+
+def write_index(folder: Path, contents: Contents) -> None:
+    arrays = {
+        "checksums": contents.checksums,
+        "photo_vectors": contents.photo_vectors,
+        "caption_vectors": contents.caption_vectors,
+        **strings("captions", contents.captions),
+        **strings("caption_photos", contents.caption_photos),
+    }
+    with atomic_path(folder / FILE) as partial:
+        try:
+            safetensors.numpy.save_file(arrays, partial, {"card": contents.card.model_dump_json()})
+        except safetensors.SafetensorError as error:  # it hides a full disk behind its own type
+            raise OSError(None, str(error), str(folder / FILE)) from None
+
+
+def read_index(folder: Path) -> Contents:
+    path = folder / FILE
+    if not path.is_file():
+        remedy = f"Make one with `ernie-vil index PHOTOS --model DIR --out {folder}`."
+        raise InputError("holds no index", folder, remedy=remedy)
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            card = _read_card((file.metadata() or {})["card"], path)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return Contents(
+            card,
+            arrays["checksums"],
+            arrays["photo_vectors"],
+            Ragged(arrays, "captions").texts(),
+            Ragged(arrays, "caption_photos").texts(),
+            arrays["caption_vectors"],
+        )
+    except (safetensors.SafetensorError, KeyError) as error:
+        remedy = "Delete this file and run `ernie-vil index` again, which keeps the features."
+        raise InputError(f"damaged index ({error})", path, remedy=remedy) from None
+
+
+def _read_card(text: str, path: Path) -> IndexCard:
+    values = parse_json(text, path)
+    version = values.get("format_version") if isinstance(values, dict) else None
+    if version != FORMAT_VERSION:
+        problem = f"index format {version}, where this release reads {FORMAT_VERSION}"
+        raise InputError(problem, path, remedy="Upgrade ernie-vil.")
+    return validate(IndexCard, values, path)
