@@ -1,35 +1,59 @@
-"""Start the text stream from a BERT-shaped model."""
+"""Start the text stream from BERT or ERNIE, as Transformers or PaddleNLP saves them."""
 
+import importlib.util
 import re
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
+from filelock import FileLock
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import read_json
-from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.core.files import atomic_path, cache_folder, read_json
+from ernie_vil.data.tokenizer import SPECIAL_TOKENS, Tokenizer
+from ernie_vil.formats.safe_pickle import load_pickle
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.nn.weights import read_safetensors
 
-_FILES = ("config.json", "vocab.txt", "tokenizer_config.json", "model.safetensors")
+_CONFIGS = ("config.json", "model_config.json")
+_VOCABULARIES = ("vocab.txt", "tokenizer.json")
+_WEIGHTS = ("model.safetensors", "model_state.pdparams")
+_PADDLENLP = "paddlenlp:"
+_SAVE_WITH_PADDLENLP = """
+import sys
+from paddlenlp.transformers import AutoModel, AutoTokenizer
+for kind in (AutoModel, AutoTokenizer):
+    kind.from_pretrained(sys.argv[1]).save_pretrained(sys.argv[2])
+"""
+
+# Our name: Transformers' name, then PaddleNLP's.
 _EMBEDDINGS = {
-    "word_embeddings": "words",
-    "position_embeddings": "positions",
-    "token_type_embeddings": "segments",
-    "LayerNorm": "text_norm",
+    "encoder.words": ("embeddings.word_embeddings",) * 2,
+    "encoder.positions": ("embeddings.position_embeddings",) * 2,
+    "encoder.segments": ("embeddings.token_type_embeddings",) * 2,
+    "encoder.text_norm": ("embeddings.LayerNorm", "embeddings.layer_norm"),
 }
 _LAYER_PARTS = {
-    **{f"attention.self.{part}": f"attention.{part}" for part in ("query", "key", "value")},
-    "attention.output.dense": "attention.output",
-    "attention.output.LayerNorm": "attention_norm",
-    "intermediate.dense": "up",
-    "output.dense": "down",
-    "output.LayerNorm": "ffn_norm",
+    "attention.query": ("attention.self.query", "self_attn.q_proj"),
+    "attention.key": ("attention.self.key", "self_attn.k_proj"),
+    "attention.value": ("attention.self.value", "self_attn.v_proj"),
+    "attention.output": ("attention.output.dense", "self_attn.out_proj"),
+    "attention_norm": ("attention.output.LayerNorm", "norm1"),
+    "up": ("intermediate.dense", "linear1"),
+    "down": ("output.dense", "linear2"),
+    "ffn_norm": ("output.LayerNorm", "norm2"),
 }
-_WORD_HEAD = {"": "", ".transform.dense": ".transform", ".transform.LayerNorm": ".norm"}
+_WORD_HEAD = {
+    "heads.words.transform": ("cls.predictions.transform.dense", "cls.predictions.transform"),
+    "heads.words.norm": ("cls.predictions.transform.LayerNorm", "cls.predictions.layer_norm"),
+}
+_WORD_BIASES = ("bias", "decoder_bias", "decoder.bias")
+_TASKS = "embeddings.task_type_embeddings.weight"
 
 
 @dataclass(frozen=True)
@@ -43,17 +67,11 @@ class TextModel:
 
 
 def read_text_model(name: str) -> TextModel:
-    """A folder, or a name on the Hugging Face hub."""
-    folder = hub.fetch(name, _FILES)
-    settings = read_json(folder / "config.json")
-    if settings.get("model_type") not in ("bert", "ernie"):
-        problem = f"a model of type {settings.get('model_type')!r} cannot start the text stream"
-        raise InputError(problem, name, remedy="Give a BERT or ERNIE model.")
-    options = folder / "tokenizer_config.json"
-    lower_case = read_json(options).get("do_lower_case", True) if options.exists() else True
-    tokenizer = Tokenizer.read(folder / "vocab.txt", lower_case=lower_case)
-    weights = _from_transformers(read_safetensors(folder / "model.safetensors"))
-    return TextModel(folder, settings, tokenizer, weights)
+    """A folder, a name on the Hugging Face hub, or `paddlenlp:` and a name that PaddleNLP knows."""
+    folder = _fetch(name)
+    settings = _read_settings(_first_of(folder, _CONFIGS))
+    weights = _read_weights(_first_of(folder, _WEIGHTS), settings)
+    return TextModel(folder, settings, _read_tokenizer(folder), weights)
 
 
 def fit_text_model(
@@ -67,15 +85,6 @@ def fit_text_model(
                 text.folder,
                 remedy="Use all-MiniLM-L6-v2 with small, BERT base with base, large with large.",
             )
-    layers = min(text.settings["num_hidden_layers"], config.t_biattention_id[-1] + 1)
-    expected = [f"encoder.{name}.weight" for name in _EMBEDDINGS.values()] + [
-        f"encoder.text_layers.{i}.{part}.{kind}"
-        for i in range(layers)
-        for part in _LAYER_PARTS.values()
-        for kind in ("weight", "bias")
-    ]
-    if missing := next((name for name in expected if name not in text.weights), None):
-        raise InputError(f"no weights for {missing}", text.folder, remedy="Download it again.")
     weights = dict(text.weights)
     segments = weights["encoder.segments.weight"]
     weights["encoder.segments.weight"] = segments[
@@ -91,16 +100,107 @@ def fit_text_model(
     )
 
 
-def _from_transformers(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _fetch(name: str) -> Path:
+    if name.startswith(_PADDLENLP):
+        return _fetch_with_paddlenlp(name.removeprefix(_PADDLENLP))
+    folder = hub.fetch(name, [*_CONFIGS, *_VOCABULARIES, "tokenizer_config.json", _WEIGHTS[0]])
+    return folder if (folder / _WEIGHTS[0]).exists() else hub.fetch(name, _WEIGHTS)
+
+
+def _fetch_with_paddlenlp(name: str) -> Path:
+    """PaddleNLP runs in a process of its own, since importing it patches Paddle."""
+    folder = cache_folder("text_models") / quote(name, safe="")
+    with FileLock(f"{folder}.lock"):
+        if folder.exists():
+            return folder
+        if not importlib.util.find_spec("paddlenlp"):
+            remedy = "Run pip install 'ernie-vil[paddlenlp]', or give the model's folder."
+            raise InputError("fetching this name needs PaddleNLP", name, remedy=remedy)
+        with atomic_path(folder) as partial:
+            command = [sys.executable, "-c", _SAVE_WITH_PADDLENLP, name, str(partial)]
+            if subprocess.run(command, stdout=sys.__stderr__).returncode:
+                remedy = "Check the name and the connection, or give the model's folder."
+                raise InputError("PaddleNLP could not fetch it", name, remedy=remedy)
+    return folder
+
+
+def _first_of(folder: Path, names: tuple[str, ...]) -> Path:
+    if found := next((folder / name for name in names if (folder / name).exists()), None):
+        return found
+    remedy = "Give a folder where save_pretrained wrote both the model and its tokenizer."
+    raise InputError(f"holds neither {' nor '.join(names)}", folder, remedy=remedy)
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    if not isinstance(values := read_json(path), dict):
+        raise InputError("expected a JSON object", path, remedy="Download it again.")
+    return values
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    settings = _read_object(path)
+    # PaddleNLP before 2.5 saved the constructor's call, with the encoder's inside a task's.
+    for inner in (*settings.get("init_args", ()), settings.get("ernie"), settings.get("bert")):
+        if isinstance(inner, dict):
+            settings = inner
+    kind = settings.get("model_type") or settings.get("init_class")
+    if kind not in ("bert", "ernie", "BertModel", "ErnieModel"):
+        problem = f"a model of type {kind!r} cannot start the text stream"
+        raise InputError(problem, path, remedy="Give a BERT or ERNIE model.")
+    if settings.get("position_embedding_type", "absolute") != "absolute":
+        remedy = "Give a model with absolute positions."
+        raise InputError("the text stream has no relative positions", path, remedy=remedy)
+    return settings
+
+
+def _read_tokenizer(folder: Path) -> Tokenizer:
+    options = folder / "tokenizer_config.json"
+    lower_case = _read_object(options).get("do_lower_case", True) if options.exists() else True
+    path = _first_of(folder, _VOCABULARIES)
+    if path.suffix == ".txt":
+        return Tokenizer.read(path, lower_case=lower_case)
+    model = _read_object(path).get("model", {})  # Transformers 5 saves no vocab.txt
+    if model.get("type") != "WordPiece" or set(SPECIAL_TOKENS) - set(model["vocab"]):
+        raise InputError("not BERT's WordPiece", path, remedy="Put the model's vocab.txt there.")
+    return Tokenizer(model["vocab"], lower_case=lower_case)
+
+
+def _read_weights(path: Path, settings: dict[str, Any]) -> dict[str, np.ndarray]:
+    saved = read_safetensors(path) if path.suffix == ".safetensors" else load_pickle(path)
+    arrays = {
+        _plain_name(name): array
+        for name, array in (saved.items() if isinstance(saved, dict) else ())
+        if isinstance(array, np.ndarray)
+    }
+
+    def take(name: str) -> np.ndarray:
+        if name not in arrays or arrays[name].dtype.kind != "f":  # Paddle's bfloat16 is uint16
+            remedy = "Download it again, or save it unfused in float32."
+            raise InputError(f"no float32 or float16 weights for {name}", path, remedy=remedy)
+        return arrays[name].astype(np.float32, copy=False)
+
+    by_paddle = "embeddings.layer_norm.weight" in arrays
+    layers = "encoder.layers" if by_paddle else "encoder.layer"
+    names = {ours: theirs[by_paddle] for ours, theirs in _EMBEDDINGS.items()} | {
+        f"encoder.text_layers.{i}.{ours}": f"{layers}.{i}.{theirs[by_paddle]}"
+        for i in range(settings.get("num_hidden_layers", 12))
+        for ours, theirs in _LAYER_PARTS.items()
+    }
     weights = {}
-    for name, array in arrays.items():
-        path, _, kind = re.sub(r"^(bert|ernie)\.", "", name).rpartition(".")
-        kind = {"gamma": "weight", "beta": "bias"}.get(kind, kind)
-        layer = re.fullmatch(r"encoder\.layer\.(\d+)\.(.+)", path)
-        if layer and layer[2] in _LAYER_PARTS:
-            weights[f"encoder.text_layers.{layer[1]}.{_LAYER_PARTS[layer[2]]}.{kind}"] = array.T
-        elif (table := path.removeprefix("embeddings.")) in _EMBEDDINGS:
-            weights[f"encoder.{_EMBEDDINGS[table]}.{kind}"] = array
-        elif (part := path.removeprefix("cls.predictions")) in _WORD_HEAD:
-            weights[f"heads.words{_WORD_HEAD[part]}.{kind}"] = array.T
+    if bias := next((b for b in _WORD_BIASES if f"cls.predictions.{b}" in arrays), None):
+        weights["heads.words.bias"] = take(f"cls.predictions.{bias}")
+        names |= {ours: theirs[by_paddle] for ours, theirs in _WORD_HEAD.items()}
+    for ours, theirs in names.items():
+        weight, is_table = take(f"{theirs}.weight"), theirs.endswith("_embeddings")
+        weights[f"{ours}.weight"] = weight if by_paddle or is_table else weight.T
+        if not is_table:
+            weights[f"{ours}.bias"] = take(f"{theirs}.bias")
+    if settings.get("use_task_id"):  # every token gets the same task row, and one segment row
+        task = take(_TASKS)[settings.get("task_id", 0)]
+        weights["encoder.segments.weight"] = weights["encoder.segments.weight"] + task
     return weights
+
+
+def _plain_name(name: str) -> str:
+    name = re.sub(r"^(bert|ernie)\.", "", str(name))
+    return name.replace("LayerNorm.gamma", "LayerNorm.weight").replace(".beta", ".bias")
