@@ -28,6 +28,7 @@ COMMANDS: dict[str, str] = {
     "cloze": "cloze",
     "run-finetuning": "original",
     "run-inference": "original",
+    "export": "export",
     "doctor": "doctor",
 }
 

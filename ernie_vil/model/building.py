@@ -13,6 +13,7 @@ from ernie_vil.core.settings import Settings
 from ernie_vil.data.features import FeatureIdentity
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.model.config import NetworkConfig, read_config
+from ernie_vil.model.export.running import ExportedModel
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import Saved, read_saved
 from ernie_vil.model.text_start import fit_text_model, read_text_model
@@ -65,13 +66,15 @@ def load_model(
     settings: ModelSettings | None = None,
     **changes: Any,
 ) -> ErnieVil:
-    """A saved model in eval mode, with all its heads. `heads` are those that it must have."""
+    """A saved model or an export, in eval mode, with all its heads. It must have `heads`."""
     settings = settings or ModelSettings()
     saved = read_saved(path, settings.config, settings.vocab)
     card = saved.card
     require_heads(card.heads, heads, path)
     config = card.network.changed(**{**changes, **settings.network})
     _check_vocabulary(saved.tokenizer, config, saved.folder)
+    if saved.is_export:
+        return ExportedModel(saved.folder, card, config, saved.tokenizer)
     model = ErnieVil(
         config, saved.tokenizer, card.heads, features=card.features, answers=card.answers
     )
@@ -119,6 +122,11 @@ def start_model(
         changes["answer_count"] = len(answers)
     if settings.init:
         saved = read_saved(settings.init, settings.config, settings.vocab)
+        if saved.is_export:
+            remedy = "Set model.init to the model that it was exported from."
+            raise InputError(
+                "an export only predicts, and cannot be trained", saved.folder, remedy=remedy
+            )
         config, tokenizer, trained_on = saved.card.network, saved.tokenizer, saved.card.features
         heads = list(dict.fromkeys([*heads, *(h for h in kept_heads if h in saved.card.heads)]))
     else:

@@ -17,6 +17,7 @@ from ernie_vil.nn.weights import read_safetensors, write_safetensors
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS, VOCABULARY = "model.json", "model.safetensors", "vocab.txt"
+EXPORT = "export.json"
 
 
 class ModelCard(Settings):
@@ -37,16 +38,26 @@ class Saved:
     card: ModelCard
     tokenizer: Tokenizer
     weights: dict[str, np.ndarray]
+    """Empty for an export, whose graphs hold them."""
+
+    @property
+    def is_export(self) -> bool:
+        return (self.folder / EXPORT).exists()
 
 
 def save_model(model: ErnieVil, folder: Path) -> None:
+    write_safetensors(model, folder / WEIGHTS)
+    save_description(model, folder)
+
+
+def save_description(model: ErnieVil, folder: Path) -> None:
+    """Everything but the weights."""
     card = ModelCard(
         network=model.config,
         heads=tuple(model.heads),
         features=model.features,
         answers=model.answers,
     )
-    write_safetensors(model, folder / WEIGHTS)
     write_text(folder / VOCABULARY, model.tokenizer.as_text())
     write_json(folder / CARD, card.model_dump(mode="json"))
 
@@ -95,7 +106,8 @@ def _read_ours(folder: Path, config: str | Path | None, vocab: Path | None) -> S
         rates = {"hidden_dropout_prob", "attention_probs_dropout_prob"}
         given = read_config(config).model_dump(include=rates, exclude_unset=True)
         card = card.model_copy(update={"network": card.network.changed(config, **given)})
-    return Saved(folder, card, tokenizer, read_safetensors(folder / WEIGHTS))
+    weights = {} if (folder / EXPORT).exists() else read_safetensors(folder / WEIGHTS)
+    return Saved(folder, card, tokenizer, weights)
 
 
 def _only(folder: Path, pattern: str, setting: str) -> Path:

@@ -1,0 +1,177 @@
+"""An export behind the methods of `ErnieVil`, so that every command can use one."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import file_digest, read_json
+from ernie_vil.core.runtime import thread_count
+from ernie_vil.core.settings import Settings, validate
+from ernie_vil.data.packing import Images, Texts
+from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.model.config import NetworkConfig
+from ernie_vil.model.encoder import Encoded, Encoder, Slots, Stream
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.saved import EXPORT, ModelCard
+from ernie_vil.nn.kernels import take_rows
+from ernie_vil.nn.weights import to_numpy
+
+FORMAT_VERSION = 1
+_AGAIN = "Copy the folder again, or export the model again."
+# What prediction reads outside the graphs, or not at all.
+_ADJUSTABLE = (
+    "attention_probs_dropout_prob",
+    "contrast_temperature",
+    "fusion",
+    "hidden_dropout_prob",
+    "initializer_range",
+    "match_weight",
+)
+
+
+class Manifest(Settings):
+    """The content of `export.json`."""
+
+    format_version: int = FORMAT_VERSION
+    precision: Literal["float32", "int8"]
+    graphs: dict[str, str]
+    """The SHA-256 of each NAME.onnx."""
+
+
+def read_manifest(folder: Path) -> Manifest:
+    values = read_json(folder / EXPORT)
+    version = values.get("format_version") if isinstance(values, dict) else None
+    if version != FORMAT_VERSION:
+        problem = f"export format {version}, where this release reads {FORMAT_VERSION}"
+        raise InputError(problem, folder / EXPORT, remedy="Upgrade ernie-vil, or export again.")
+    return validate(Manifest, values, folder / EXPORT)
+
+
+class Graph(paddle.nn.Layer):
+    """One ONNX file, opened on first use. Calling it gives its only output."""
+
+    def __init__(self, folder: Path, manifest: Manifest, name: str) -> None:
+        super().__init__()
+        if name not in manifest.graphs:
+            raise InputError(f"lists no {name} graph", folder / EXPORT, remedy=_AGAIN)
+        self.path, self.digest = folder / f"{name}.onnx", manifest.graphs[name]
+        # It stands for the weights, so that `weights_digest` tells exports apart.
+        self.fingerprint = self.create_parameter([len(self.digest)], is_bias=True)
+        self.fingerprint.set_value(np.array(list(map(ord, self.digest)), np.float32))
+        self.fingerprint.stop_gradient = True
+
+    def forward(self, *inputs: Any) -> Tensor:
+        return self.run(*inputs)[0]
+
+    def run(self, *inputs: Any) -> list[Tensor]:
+        feed = {
+            slot.name: to_numpy(x) if isinstance(x, Tensor) else _as_type(x, slot.type)
+            for slot, x in zip(self.session.get_inputs(), inputs, strict=True)
+        }
+        return [paddle.to_tensor(array) for array in self.session.run(None, feed)]
+
+    @cached_property
+    def session(self) -> Any:
+        if file_digest(self.path) != self.digest:
+            raise InputError("not the file that was exported", self.path, remedy=_AGAIN)
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports to its maker by default
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = thread_count()
+        options.enable_mem_pattern = False  # it would plan again for every new shape
+        # Each graph has its own threads, which must not spin while the next graph runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        return onnxruntime.InferenceSession(self.path, options, ["CPUExecutionProvider"])
+
+
+class ExportedEncoder(Encoder):
+    def __init__(self, config: NetworkConfig, folder: Path, manifest: Manifest) -> None:
+        paddle.nn.Layer.__init__(self)  # the graphs take the place of its layers
+        self.config = config
+        self.graphs = _graphs(folder, manifest, "text", "image", "join", "pool")
+
+    def read_texts(self, texts: Texts) -> Stream:
+        states = self.graphs["text"](texts.tokens, texts.segments, texts.lengths)
+        return Stream(states, texts.lengths)
+
+    def read_images(self, images: Images) -> Stream:
+        states = self.graphs["image"](images.features, images.locations, images.lengths)
+        return Stream(states, images.lengths)
+
+    def join(
+        self,
+        texts: Stream,
+        images: Stream,
+        pairs: np.ndarray,
+        text_slots: Slots = "all",
+        region_slots: Slots = "all",
+    ) -> Encoded:
+        counts = _leading(text_slots, texts), _leading(region_slots, images)
+        text, regions = self.graphs["join"].run(
+            texts.states, texts.lengths, images.states, images.lengths, pairs, *counts
+        )
+        return Encoded(_chosen(text, text_slots), _chosen(regions, region_slots))
+
+    def pool(self, first_slots: Encoded) -> tuple[Tensor, Tensor]:
+        text, image, _ = self.graphs["pool"].run(first_slots.text, first_slots.regions)
+        return text, image
+
+
+class ExportedModel(ErnieVil):
+    def __init__(
+        self, folder: Path, card: ModelCard, config: NetworkConfig, tokenizer: Tokenizer
+    ) -> None:
+        paddle.nn.Layer.__init__(self)  # the graphs take the place of its layers
+        manifest, exported = read_manifest(folder), card.network.model_dump()
+        for key, value in config.model_dump(exclude=set(_ADJUSTABLE)).items():
+            if value != exported[key]:
+                problem = f"exported with {key} {exported[key]}, which cannot become {value}"
+                raise InputError(problem, folder, remedy="Drop that setting, or export with it.")
+        self.folder, self.config, self.tokenizer = folder, config, tokenizer
+        self.features, self.answers = card.features, card.answers
+        self.encoder = ExportedEncoder(config, folder, manifest)
+        self.heads = paddle.nn.LayerDict(
+            {
+                name: _graphs(folder, manifest, "text_vectors", "image_vectors")
+                if name == "contrast"
+                else Graph(folder, manifest, name)
+                for name in card.heads
+            }
+        )
+        self.trained_heads = set(self.heads)
+        self.eval()
+
+    def word_logits(self, states: Tensor) -> Tensor:
+        return self.heads["words"](states)
+
+    def text_vectors(self, texts: Stream) -> Tensor:
+        return self.heads["contrast"]["text_vectors"](texts.states, texts.lengths)
+
+    def image_vectors(self, images: Stream) -> Tensor:
+        return self.heads["contrast"]["image_vectors"](images.states, images.lengths)
+
+
+def _graphs(folder: Path, manifest: Manifest, *names: str) -> paddle.nn.LayerDict:
+    return paddle.nn.LayerDict({name: Graph(folder, manifest, name) for name in names})
+
+
+def _as_type(values: Any, onnx_type: str) -> np.ndarray:
+    return np.asarray(values, np.float32 if onnx_type == "tensor(float)" else np.int64)
+
+
+def _leading(slots: Slots, stream: Stream) -> int:
+    """The graph computes a number of slots from the start of each pair: one, or all."""
+    return 1 if isinstance(slots, str) and slots != "all" else stream.lengths.max()
+
+
+def _chosen(states: Tensor, slots: Slots) -> Tensor | None:
+    if isinstance(slots, str):
+        return None if slots == "none" else states
+    return take_rows(states, paddle.to_tensor(np.flatnonzero(slots))) if slots.any() else None

@@ -1,0 +1,50 @@
+"""Write a model's export."""
+
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.files import atomic_path, file_digest, write_json
+from ernie_vil.model.export.builder import GraphBuilder
+from ernie_vil.model.export.graphs import graphs_of
+from ernie_vil.model.export.int8 import Int8Builder
+from ernie_vil.model.export.running import ExportedModel, Manifest, read_manifest
+from ernie_vil.model.export.translation import translate
+from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.saved import CARD, EXPORT, VOCABULARY, save_description
+
+# The other graphs run once for each text or image, or on one row of a pair. In float32 they
+# cost little, and the shortlist and the pretrained text layers lose nothing.
+_QUANTISED = ("join",)
+
+
+def export_model(model: ErnieVil, out: Path, *, int8: bool = False) -> None:
+    if isinstance(model, ExportedModel):
+        remedy = "Give the model that it was exported from."
+        raise InputError("this is already an export", model.folder, remedy=remedy)
+    _require_replaceable(out)
+    model.eval()
+    weights, digests = dict(model.named_parameters()), {}
+    with atomic_path(out.resolve()) as folder:
+        folder.mkdir()
+        for name, graph in tqdm(graphs_of(model).items(), "Exporting", leave=False, disable=None):
+            builder = Int8Builder() if int8 and name in _QUANTISED else GraphBuilder()
+            file = folder / f"{name}.onnx"
+            file.write_bytes(translate(name, graph, weights, builder).SerializeToString())
+            digests[name] = file_digest(file)
+        save_description(model, folder)
+        manifest = Manifest(precision="int8" if int8 else "float32", graphs=digests)
+        write_json(folder / EXPORT, manifest.model_dump())
+
+
+def _require_replaceable(out: Path) -> None:
+    """Only an earlier export may be overwritten, and only if nothing was put beside it."""
+    if not out.exists():
+        return
+    others = {path.name for path in out.iterdir()}
+    if EXPORT in others:
+        others -= {EXPORT, CARD, VOCABULARY, *(f"{g}.onnx" for g in read_manifest(out).graphs)}
+    if others:
+        problem = f"exporting would replace this folder, which holds {list_some(sorted(others))}"
+        raise InputError(problem, out, remedy="Give a new or empty folder as --out.")
