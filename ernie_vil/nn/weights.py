@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import paddle
@@ -32,7 +33,14 @@ def write_safetensors(layer: paddle.nn.Layer, path: Path) -> None:
 
 def to_numpy(tensor: paddle.Tensor) -> np.ndarray:
     """The tensor's values, sharing its memory when it is on the CPU."""
-    return np.from_dlpack(tensor.detach()) if tensor.place.is_cpu_place() else tensor.numpy()
+    if not tensor.place.is_cpu_place():
+        return tensor.numpy()
+    view = np.from_dlpack(tensor.detach())
+    if view.flags.writeable:
+        return view
+    # NumPy 1, which PaddleNLP asks for, marks everything from DLPack read-only.
+    interface = view.__array_interface__ | {"data": (view.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=view))
 
 
 def weights_digest(layer: paddle.nn.Layer) -> str:
