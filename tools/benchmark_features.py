@@ -94,7 +94,7 @@ def _measured(stage: Callable[..., Figures], *arguments: object) -> Figures:
     return {**figures, "cpu_seconds": cpu_seconds, "peak_megabytes": usage.ru_maxrss / 1024}
 
 
-def _run(name: str, stage: Callable[..., Figures], *arguments: object) -> None:
+def run_stage(name: str, stage: Callable[..., Figures], *arguments: object) -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         figures = process.submit(_measured, stage, *arguments).result()
     click.echo(json.dumps({"stage": name} | {key: round(figures[key], 2) for key in figures}))
@@ -111,15 +111,15 @@ def main(folder: str, gigabytes: float, images: int) -> None:
             Path(scratch, name) for name in ("a.tsv", "a.h5", "b.h5", "c.h5")
         )
         write_tsv(tsv, gigabytes)
-        _run("import the TSV", time_import, tsv, imported)
-        _run("read the TSV", time_reading, tsv)
-        _run("read its store", time_reading, imported)
-        _run("write 20 x 768", write_store, usual, 5000, 20, 768)
-        _run("read 20 x 768", time_reading, usual)
-        _run("write many", write_store, many, images, 1, 1)
-        _run("open many", time_opening, many)
-        _run("find many by id", time_finding, many, False)
-        _run("find many without folder or extension", time_finding, many, True)
+        run_stage("import the TSV", time_import, tsv, imported)
+        run_stage("read the TSV", time_reading, tsv)
+        run_stage("read its store", time_reading, imported)
+        run_stage("write 20 x 768", write_store, usual, 5000, 20, 768)
+        run_stage("read 20 x 768", time_reading, usual)
+        run_stage("write many", write_store, many, images, 1, 1)
+        run_stage("open many", time_opening, many)
+        run_stage("find many by id", time_finding, many, False)
+        run_stage("find many without folder or extension", time_finding, many, True)
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ class Index:
         return len(self.features)
 
     def search(self, text: str, *, top: int = 10, rerank: int = RERANK) -> list[Hit]:
-        """The photos that best fit a text. `rerank` is the shortlist's length; 0 skips reranking."""
+        """The photos that best fit a text. `rerank` is the shortlist's length, or 0 for none."""
         if not text.strip():
             raise InputError("the query is empty", remedy="Describe the photo in a few words.")
         found = self._rank(

@@ -68,8 +68,11 @@ def update_index(
         if old and not rebuild:
             require_same_model(old.card, known["model_digest"], model, folder)
         if source:
-            known |= _locate(source, photos)
+            known |= _locate(source)
         if photos:
+            if known["store"] == OWN_STORE:
+                problem = "is made from photos, not from a store, so --photos has no use"
+                raise InputError(problem, folder, remedy="Give the folder of photos as SOURCE.")
             find_photos(photos)
             known["photos"] = photos.absolute()
         if captions or drop_captions:
@@ -107,14 +110,11 @@ def open_store(path: Path, model: Model) -> tuple[Store, np.ndarray]:
     return store, np.concatenate([np.empty(0, np.uint64), *store.checksums()])
 
 
-def _locate(source: Path, photos: Path | None) -> dict[str, Path]:
+def _locate(source: Path) -> dict[str, Path]:
     if not source.exists():
         raise InputError("no such folder or store", source, remedy="Check the path.")
     if is_store(source):
         return {"store": source.absolute()}
-    if photos:
-        problem = "is not a feature store, so --photos has no use"
-        raise InputError(problem, source, remedy="Give one folder of photos.")
     try:
         find_photos(source)
     except InputError as error:
