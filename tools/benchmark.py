@@ -17,7 +17,9 @@ from benchmark_workloads import SHAPES, draw_step
 from ernie_vil.cli.main import run
 
 
-def measure(workload: str, config: str, steps: int, seed: int) -> dict[str, float]:
+def measure(
+    workload: str, config: str, steps: int, seed: int, export: str | None
+) -> dict[str, float]:
     """The median over `steps` batches, after one to warm up."""
     import ernie_vil.nn  # noqa: F401, I001  (tunes the process before Paddle is imported)
     from benchmark_tasks import Bench
@@ -27,7 +29,7 @@ def measure(workload: str, config: str, steps: int, seed: int) -> dict[str, floa
         bench = Bench(
             Path(folder), config, [draw_step(workload, seed + i) for i in range(steps + 1)]
         )
-        run_step, rates = getattr(bench, workload)(), []
+        run_step, rates = bench.score(export) if export else getattr(bench, workload)(), []
         for step in range(steps + 1):
             start = time.perf_counter()
             pairs = run_step(step)
@@ -47,10 +49,20 @@ def measure(workload: str, config: str, steps: int, seed: int) -> dict[str, floa
     metavar="PYTHON SCRIPT",
     help="Run this PyTorch baseline before each workload, and print the ratio.",
 )
+@click.option("--float32", "export", flag_value="float32", help="Score with a float32 export.")
+@click.option("--int8", "export", flag_value="int8", help="Score with an int8 export.")
 def benchmark(
-    workloads: tuple[str, ...], config: str, steps: int, seed: int, baseline: tuple[str, str] | None
+    workloads: tuple[str, ...],
+    config: str,
+    steps: int,
+    seed: int,
+    baseline: tuple[str, str] | None,
+    export: str | None,
 ) -> None:
     """Print one JSON line for each workload, with its pairs per second."""
+    if export and workloads != ("score",):
+        raise click.UsageError(f"--{export} goes with the score workload alone.")
+    mode = {"export": export} if export else {}
     for workload in workloads or SHAPES:
         if baseline:
             options = [
@@ -65,10 +77,10 @@ def benchmark(
             ]
         # A process for each workload, so that its peak memory is its own.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result = process.submit(measure, workload, config, steps, seed).result()
+            result = process.submit(measure, workload, config, steps, seed, export).result()
         if baseline:
             result |= {"baseline": theirs, "ratio": round(result["pairs_per_second"] / theirs, 2)}
-        click.echo(json.dumps({"workload": workload, **result}))
+        click.echo(json.dumps({"workload": workload, **mode, **result}))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ from benchmark_workloads import Step, graph_of, write_rows, write_store, write_v
 from ernie_vil.data.epochs import Draw
 from ernie_vil.engine import devices
 from ernie_vil.engine.stepper import Stepper
+from ernie_vil.model.building import load_model
 from ernie_vil.model.config import read_config
+from ernie_vil.model.export.writing import export_model
 from ernie_vil.model.scoring import match_pairs
 from ernie_vil.tasks.captioned import pack_images, pack_texts
 from ernie_vil.tasks.vcr.task import Turn
@@ -76,10 +78,14 @@ class Bench:
         ]
         return self._training(self._task("refcoco", rows), self._in_order(len(self.steps[0].texts)))
 
-    def score(self) -> Run:
+    def score(self, export: str | None = None) -> Run:
+        """With `export`, float32 or int8, the peak memory is that of exporting."""
         task = self._task("retrieval", self._captions())
         model, corpus = task.model, task.corpus
         model.eval()
+        if export:
+            export_model(model, self.folder / "export", int8=export == "int8")
+            model = load_model(self.folder / "export")
         texts, images = len(self.steps[0].texts), len(self.steps[0].images)
 
         def run(step: int) -> int:
