@@ -1,9 +1,21 @@
 """Pretrained models by Hugging Face name or local folder."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError
+
+
+class _LateBar(tqdm):
+    """Shown on a terminal, and only if something has to be downloaded."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        options.pop("name", None)
+        super().__init__(*arguments, **{**options, "delay": 2, "disable": None})
 
 
 def fetch(name: str, patterns: Sequence[str]) -> Path:
@@ -12,8 +24,10 @@ def fetch(name: str, patterns: Sequence[str]) -> Path:
         return Path(name)
     from huggingface_hub import snapshot_download  # slow to import, and folders do not need it
 
+    for client in ("httpx", "httpx2"):  # Paddle turns the root logger up, and they log each request
+        logging.getLogger(client).setLevel(logging.WARNING)
     try:
-        return Path(snapshot_download(name, allow_patterns=list(patterns)))
+        return Path(snapshot_download(name, allow_patterns=list(patterns), tqdm_class=_LateBar))
     except Exception as error:  # the hub raises its own, its HTTP client's and built-in types
         raise InputError(
             f"not a folder, and the Hugging Face hub did not serve it ({type(error).__name__})",

@@ -28,14 +28,20 @@ class FeatureIdentity(Settings):
     def _as_saved(cls, extractor: dict[str, Any] | None) -> Any:
         return json.loads(json.dumps(extractor))  # so that a tuple equals the list it is saved as
 
+    def unnamed(self) -> "FeatureIdentity":
+        """Without where the extractor's weights came from: their digests say which they are."""
+        extractor = self.extractor and {k: v for k, v in self.extractor.items() if k != "names"}
+        return self.model_copy(update={"extractor": extractor})
+
     def require_compatible(self, other: "FeatureIdentity", path: str | Path | None) -> None:
         """Refuse the features `other`, found at `path`, if they are known to differ from these."""
         remedy = "Use features from one extractor, with the same settings, throughout."
         if other.feature_size != self.feature_size:
             problem = f"features have {other.feature_size} values, expected {self.feature_size}"
             raise InputError(problem, path, remedy=remedy)
-        if self.extractor and other.extractor and self.extractor != other.extractor:
-            changes = differences(self.extractor, other.extractor)
+        ours, theirs = self.unnamed().extractor, other.unnamed().extractor
+        if ours and theirs and ours != theirs:
+            changes = differences(ours, theirs)
             problem = f"features come from another detector or extractor: {changes}"
             raise InputError(problem, path, remedy=remedy)
 

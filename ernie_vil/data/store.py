@@ -144,15 +144,14 @@ class StoreWriter:
 
     def _require_same_layout(self, stored: Layout) -> None:
         stored.identity.require_compatible(self._layout.identity, self.path)
-        if stored != self._layout:
-            changes = differences(
-                *(
-                    {**one.identity.model_dump(), "dtype": one.dtype}
-                    for one in (stored, self._layout)
-                )
-            )
+        theirs, ours = (
+            {**one.identity.unnamed().model_dump(), "dtype": one.dtype}
+            for one in (stored, self._layout)
+        )
+        if changes := differences(theirs, ours):
             remedy = "Use the settings that made the store, or write to a new one."
             raise InputError(f"holds other features: {changes}", self.path, remedy=remedy)
+        self._layout = stored
 
     def _new_path(self) -> Path:
         self._files_named += 1

@@ -79,3 +79,10 @@ def test_a_newer_format_and_damaged_weights_are_refused(reference):
     (folder / "model.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="Upgrade"):
         load_model(folder)
+
+
+def test_the_same_extractor_from_another_folder_is_accepted(reference):
+    moved = FeatureIdentity(feature_size=2048, extractor={"detector": "one", "names": {"a": "./b"}})
+    model = load_model(saved(start(["match"])))
+    require_features(model, moved, Path("g.h5"))
+    assert model.features.unnamed() == moved.unnamed()
