@@ -50,7 +50,10 @@ def write_photos(path: Path, numbers: range, regions: int) -> None:
     features = random.normal(size=(regions + 997, IDENTITY.feature_size)).astype(np.float16)
     with StoreWriter(path, IDENTITY) as writer:
         for number in numbers:
-            arrays = {"boxes": boxes, "features": features[number % 997 :][:regions]}
+            arrays: dict[str, np.ndarray] = {
+                "boxes": boxes,
+                "features": features[number % 997 :][:regions],
+            }
             writer.add_row(Row(photo_name(number), "", (640, 480), number, arrays))
 
 

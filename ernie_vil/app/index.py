@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ernie_vil.app.api import BLOCK, AnyPath, Model
 from ernie_vil.app.images import Image
-from ernie_vil.app.index_file import read_index
+from ernie_vil.app.index_file import OWN_STORE, read_index
 from ernie_vil.app.indexing import (
     model_digest,
     open_model,
@@ -58,7 +58,9 @@ class Index:
         store, checksums = open_store(self.folder / card.store, self.model)
         if not np.array_equal(checksums, self._contents.checksums):
             remedy = f"Update it with `ernie-vil index --out {self.folder}`."
-            raise InputError(f"is out of date: {store.path} has changed", folder, remedy=remedy)
+            raise InputError(
+                f"is out of date: {store.path} has changed", self.folder, remedy=remedy
+            )
         self.features = FeatureSource([store])
         self.photo_folder, self.captions = card.photos, self._contents.captions
         self.exact = "contrast" not in self.model.heads
@@ -130,7 +132,9 @@ class Index:
         """An indexed photo's file, to `read`. No other file is ever given, whatever the name."""
         image_id = self.features.image_id(self._position(name))
         files, names = self._files
-        if (at := names.find([image_id], lambda row: files[row].id)[0]) < 0:
+        at = names.find([image_id], lambda row: files[row].id)[0]
+        # Only another store's ids may lack a folder or an extension: a/1.jpg is not 1.jpg.
+        if at < 0 or (self._contents.card.store == OWN_STORE and files[at].id != image_id):
             remedy = "Give the folder that holds it to `ernie-vil index`."
             raise InputError(f"{image_id} is not there", self.photo_folder, remedy=remedy)
         return files[at]

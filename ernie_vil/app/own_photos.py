@@ -141,7 +141,7 @@ def _require_photos(
     names: Sequence[str], found: np.ndarray, recipe: Recipe, captions: Path, photos: Path
 ) -> str | None:
     """Says which photos are missing, or refuses if they are too many."""
-    missing = [names[at] for at in np.flatnonzero(found < 0)]
+    missing = [names[at] for at in np.flatnonzero(found < 0).tolist()]
     if not missing:
         return None
     problem = (

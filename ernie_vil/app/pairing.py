@@ -1,7 +1,7 @@
 """Which text goes with which image, in blocks of bounded size."""
 
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -57,7 +57,7 @@ def blocks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 def _distinct(items: Sequence[T]) -> tuple[list[T], list[int]]:
-    keys: list[Hashable] = [it if isinstance(it, str | os.PathLike) else id(it) for it in items]
+    keys = [it if isinstance(it, str | os.PathLike) else id(it) for it in items]
     by_key = dict(zip(keys, items, strict=True))
     places = {key: place for place, key in enumerate(by_key)}
     return list(by_key.values()), [places[key] for key in keys]

@@ -68,16 +68,33 @@ def ask(
 @click.argument("phrase")
 @about_a_photo
 @top_option(1)
+@click.option("--draw", type=PATH, help="Draw the boxes on the photo, in a .png, .jpg or .svg.")
 def ground(
-    phrase: str, model: Path, photo: str, features: Path | None, top: int, as_json: bool
+    phrase: str,
+    model: Path,
+    photo: str,
+    features: Path | None,
+    top: int,
+    as_json: bool,
+    draw: Path | None,
 ) -> None:
     """Find what a phrase refers to, with a model fine-tuned on referring expressions.
 
     Prints a score from 0 to 1 and a box, x1 y1 x2 y2 in pixels, on each line, best first.
     """
     from ernie_vil.app.api import load
+    from ernie_vil.app.pictures.boxes import backdrop, grounding_picture
+    from ernie_vil.app.pictures.canvas import require_picture_name
 
-    for found in load(model, features=features).ground(phrase, photo, top=top):
+    if draw:
+        require_picture_name(draw, Path(photo))
+    loaded = load(model, features=features)
+    loaded.require("refcoco")
+    regions = loaded.regions(photo)
+    groundings = loaded.ground(phrase, regions, top=top)
+    if draw:
+        grounding_picture(backdrop(photo), regions, phrase, groundings).save(draw)
+    for found in groundings:
         if as_json:
             click.echo(json.dumps(asdict(found)))
         else:

@@ -89,6 +89,12 @@ def test_only_indexed_photos_are_given_out(made):
             made.photo_file(name)
 
 
+def test_a_namesake_does_not_stand_in_for_a_deleted_photo(copy):
+    Path("photos/a/1.png").rename("photos/1.png")
+    with pytest.raises(InputError, match=r"a/1\.png is not there"):
+        Index("index").photo_file("a/1.png")
+
+
 def test_an_update_follows_the_folder_and_equals_a_fresh_index(copy):
     before = Index("index")
     hits = before.search(QUERY)
