@@ -37,6 +37,7 @@ class Choice(NamedTuple):
     hit: bool
     covered: bool
     """Whether any candidate would have been a hit."""
+    logit: float
 
 
 def build(recipe: RefcocoRecipe) -> RefcocoTask:
@@ -60,7 +61,7 @@ def evaluate(recipe: RefcocoRecipe, path: Path, split: str, out: Path | None) ->
     if out:
         ids = [expression.expression_id for expression in expressions]
         require_same_ids(ids, ids, "expression ids", out)
-    choices = _choose(model, candidates)
+    choices = choose_boxes(model, candidates)
     metrics: Metrics = {}
     if labelled:
         metrics |= percent_report([choice.hit for choice in choices], rows.photos())
@@ -98,7 +99,7 @@ def _held_out(model: ErnieVil, recipe: RefcocoRecipe, split: str) -> Candidates:
     return candidates
 
 
-def _choose(model: ErnieVil, candidates: Candidates) -> list[Choice]:
+def choose_boxes(model: ErnieVil, candidates: Candidates) -> list[Choice]:
     data = candidates.rows.data
 
     def collate(items: range) -> _Collated:
@@ -113,13 +114,14 @@ def _choose(model: ErnieVil, candidates: Candidates) -> list[Choice]:
         batch, options = collated
         for logits, (boxes, hits) in zip(region_logits(model, batch), options, strict=True):
             best = logits.argmax()
-            yield Choice(tuple(boxes[best].tolist()), bool(hits[best]), bool(hits.any()))
+            box = tuple(boxes[best].tolist())
+            yield Choice(box, bool(hits[best]), bool(hits.any()), float(logits[best]))
 
     return predict_all(len(candidates.rows), collate, predict)
 
 
 def _validate(model: ErnieVil, candidates: Candidates) -> Validation:
-    accuracy = _percent([choice.hit for choice in _choose(model, candidates)])
+    accuracy = _percent([choice.hit for choice in choose_boxes(model, candidates)])
     return Validation(accuracy, {"accuracy": accuracy})
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -85,11 +85,11 @@ def evaluate(recipe: VqaRecipe, path: Path, split: str, out: Path | None) -> Met
         model.answers = given
     rows = open_questions(recipe, [split], given or model.answers, training=False)
     require_readable(model, rows)
-    labelled, (items, questions) = rows.is_labelled(), _each_once(rows)
+    labelled, (items, questions) = rows.is_labelled(), each_once(rows)
     ids = [question.question_id for question in questions]
     if out:
         require_same_ids(ids, ids, "question ids", out)
-    answers = _answer(model, rows, items)
+    answers, _ = best_answers(model, rows, items)
     metrics: Metrics = {}
     if labelled:
         photos = rows.photos()
@@ -125,7 +125,10 @@ def check(recipe: VqaRecipe, split: str) -> Metrics:
     return found
 
 
-def _answer(model: ErnieVil, rows: Questions, items: Sequence[int]) -> list[str]:
+def best_answers(
+    model: ErnieVil, rows: Questions, items: Sequence[int]
+) -> tuple[list[str], list[float]]:
+    """Each question's answer, and its logit."""
     names, data = model.answers or (), rows.data
 
     def example(item: int) -> Example:
@@ -134,19 +137,21 @@ def _answer(model: ErnieVil, rows: Questions, items: Sequence[int]) -> list[str]
     def collate(batch: range) -> PackedBatch:
         return pack([example(items[index]) for index in batch], data.max_regions)
 
-    def predict(batch: PackedBatch) -> list[int]:
-        return answer_logits(model, batch).argmax(1).tolist()
+    def predict(batch: PackedBatch) -> Iterator[tuple[int, float]]:
+        logits = answer_logits(model, batch)
+        return zip(logits.argmax(1).tolist(), logits.max(1).tolist(), strict=True)
 
-    return [names[label] for label in predict_all(len(items), collate, predict)]
+    found = predict_all(len(items), collate, predict)
+    return [names[label] for label, _ in found], [logit for _, logit in found]
 
 
 def _validate(model: ErnieVil, rows: Questions) -> Validation:
-    items, questions = _each_once(rows)
-    found = vqa_accuracy(questions, _answer(model, rows, items))
+    items, questions = each_once(rows)
+    found = vqa_accuracy(questions, best_answers(model, rows, items)[0])
     return Validation(found["accuracy"], {"accuracy": found["accuracy"], **found["answer_types"]})
 
 
-def _each_once(rows: Questions) -> tuple[list[int], list[Question]]:
+def each_once(rows: Questions) -> tuple[list[int], list[Question]]:
     """Sources may overlap: test-dev's questions are among test-standard's."""
     first: dict[object, tuple[int, Question]] = {}
     for item, question in enumerate(rows):
