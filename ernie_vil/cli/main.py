@@ -26,6 +26,8 @@ COMMANDS: dict[str, str] = {
     "ask": "questions",
     "ground": "questions",
     "cloze": "cloze",
+    "draw": "draw",
+    "report": "report",
     "run-finetuning": "original",
     "run-inference": "original",
     "export": "export",

@@ -8,7 +8,7 @@ from ernie_vil.scene_graph.graph import SceneGraph
 
 _LETTER, _BOX, _GAP, _MARGIN = 8, 26, 14, 16  # pixels; 13 px monospace is under 8 wide
 _LEVEL, _LINE = _BOX + _GAP, 18
-_COLOURS = {"object": "#fde0dd", "attribute": "#deebf7", "relation": "#e0f3db"}
+COLOURS = {"object": "#fde0dd", "attribute": "#deebf7", "relation": "#e0f3db"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -18,10 +18,10 @@ def graph_svg(graph: SceneGraph) -> str:
     for attribute in graph.attributes:
         attributes[attribute.object].append(attribute.name)
     # Any relation's label fits between two neighbours.
-    least = max((_width(relation.name) + 2 * _GAP for relation in graph.relations), default=0)
+    least = max((label_width(relation.name) + 2 * _GAP for relation in graph.relations), default=0)
     centres, right = [], _MARGIN
     for node, names in zip(graph.objects, attributes, strict=True):
-        column = max(least, *map(_width, [node.name, *names])) + _GAP
+        column = max(least, *map(label_width, [node.name, *names])) + _GAP
         centres.append(right + column // 2)
         right += column
     width = max(right + _MARGIN, 480)
@@ -46,10 +46,10 @@ def graph_svg(graph: SceneGraph) -> str:
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img" '
         f'viewBox="0 0 {width} {height}" font-family="monospace" font-size="13">',
-        f"<title>{_text(graph.text)}</title>",
+        f"<title>{xml_text(graph.text)}</title>",
         '<rect width="100%" height="100%" fill="white"/>',
         *(
-            f'<text x="{_MARGIN}" y="{_MARGIN + _LINE * n + 8}">{_text(line)}</text>'
+            f'<text x="{_MARGIN}" y="{_MARGIN + _LINE * n + 8}">{xml_text(line)}</text>'
             for n, line in enumerate(caption)
         ),
         f'<path d="{"".join(lines)}" fill="none" stroke="#555"/>',
@@ -72,18 +72,18 @@ def _levels(graph: SceneGraph) -> list[int]:
     return levels
 
 
-def _width(name: str) -> int:
+def label_width(name: str) -> int:
     wide = sum(ord(letter) >= 0x2E80 for letter in name)  # CJK and emoji take two cells
     return _LETTER * (len(name) + wide) + _GAP
 
 
 def _box(kind: str, name: str, x: int, y: int) -> str:
     return (
-        f'<g class="{kind}"><rect x="{x - _width(name) // 2}" y="{y - _BOX // 2}" rx="6" '
-        f'width="{_width(name)}" height="{_BOX}" fill="{_COLOURS[kind]}" stroke="#555"/>'
-        f'<text x="{x}" y="{y + 4}" text-anchor="middle">{_text(name)}</text></g>'
+        f'<g class="{kind}"><rect x="{x - label_width(name) // 2}" y="{y - _BOX // 2}" rx="6" '
+        f'width="{label_width(name)}" height="{_BOX}" fill="{COLOURS[kind]}" stroke="#555"/>'
+        f'<text x="{x}" y="{y + 4}" text-anchor="middle">{xml_text(name)}</text></g>'
     )
 
 
-def _text(text: str) -> str:
+def xml_text(text: str) -> str:
     return escape(_NOT_IN_XML.sub("\ufffd", text))

@@ -1,0 +1,1 @@
+"""Pictures of what a model sees and does: boxes, masks and attention."""

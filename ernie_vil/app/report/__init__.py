@@ -1,0 +1,1 @@
+"""One self-contained HTML file about a run: its settings, curves, metrics and worst errors."""
