@@ -2,13 +2,13 @@
 task: pretrain
 model:
   init: runs/flickr8k/align
-  rate_multipliers:
-    encoder.words: 0.2
-    encoder.positions: 0.2
-    encoder.segments: 0.2
-    encoder.text_layers: 0.2
-    encoder.feature: 0.2
-    heads.contrast: 0.2
+  frozen_text_layers: 4
+  rate_multipliers:  # what is already trained moves slowly
+    encoder.text_layers.4: 0.1
+    encoder.text_layers.5: 0.1
+    encoder.feature: 0.1
+    heads.contrast: 0.1
+    heads.words.bias: 20  # it has the word frequencies to learn, and few steps
 data:
   root: data/flickr8k
   features: features.h5
@@ -19,8 +19,8 @@ data:
   max_length: 40
 train:
   output: runs/flickr8k/pretrain
-  epochs: 2
-  batch_size: 64
+  epochs: 1.25
+  batch_size: 48
   learning_rate: 5.0e-4
   warmup_share: 0.08
   save_minutes: 5

@@ -2,6 +2,12 @@
 task: retrieval
 model:
   init: runs/flickr8k/pretrain
+  frozen_text_layers: 4
+  rate_multipliers:  # what is already trained moves slowly
+    encoder.text_layers.4: 0.1
+    encoder.text_layers.5: 0.1
+    encoder.feature: 0.1
+    heads.contrast: 0.1
 data:
   root: data/flickr8k
   features: features.h5
@@ -15,9 +21,9 @@ retrieval:
   pool_size: 50
 train:
   output: runs/flickr8k/retrieval
-  epochs: 1
-  batch_size: 64
-  learning_rate: 2.0e-4
+  epochs: 0.4
+  batch_size: 48
+  learning_rate: 3.0e-4
   warmup_share: 0.08
   save_minutes: 5
   keep_checkpoints: 1

@@ -65,6 +65,7 @@ class Summary(paddle.nn.Layer):
         self.hidden = Linear(width, inner)
         self.importance = Linear(inner, 1)
         self.output = Linear(inner, config.contrast_size)
+        self.shortcut = Linear(width, config.contrast_size)
 
     def forward(self, states: Tensor, sequences: Sequences) -> Tensor:
         hidden = F.gelu(self.hidden(states))
@@ -72,6 +73,8 @@ class Summary(paddle.nn.Layer):
         weights = F.softmax(importance + sequences.hidden).unsqueeze(1)
         pooled = paddle.matmul(weights, sequences.pad(hidden)).squeeze(1)
         vectors = self.output(dropout(pooled, min(self.rate, 0.5) * self.training))
+        evenly = F.softmax(sequences.hidden).unsqueeze(1)
+        vectors = vectors + self.shortcut(paddle.matmul(evenly, sequences.pad(states)).squeeze(1))
         return F.normalize(vectors.astype("float32"))
 
 
