@@ -19,6 +19,7 @@ class TrainSettings(Settings):
     batch_size: PositiveInt = 32
     """Examples in one update, over all processes and micro-batches."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Decides order, masks, negatives, dropout and new weights."""
 
     learning_rate: Annotated[float, Field(ge=0, le=1)] = 1e-4
     """The rate at the end of the warm-up."""
@@ -27,7 +28,9 @@ class TrainSettings(Settings):
     warmup_steps: NonNegativeInt = 0
     """With 0 the rate is constant whatever the schedule, as in the original."""
     decay_steps: OneOrMore[NonNegativeInt] = ()
+    """Where `manual_warmup_decay` drops the rate."""
     decay_ratio: Share = 0.1
+    """What it multiplies the rate by each time."""
     weight_decay: Share = 0.01
     """Decoupled, on every parameter but norms and biases."""
     clip_norm: NonNegativeFloat = 1.0

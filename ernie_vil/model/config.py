@@ -17,42 +17,60 @@ _INERT_KEYS = ("class_attr_size", "co_intermediate_size", "task_type_vocab_size"
 
 class NetworkConfig(Settings):
     vocab_size: PositiveInt
+    """Rows of the word table. A new model takes it from its vocabulary."""
     max_position_embeddings: PositiveInt = 512
+    """The most tokens in a text."""
     sent_type_vocab_size: PositiveInt = 4
+    """Rows of the segment table."""
     hidden_size: PositiveInt
     """Width of the text stream. Its feed-forward layers are four times as wide."""
     num_hidden_layers: PositiveInt
+    """Text layers. As in the original, the last that runs is the last `t_biattention_id`."""
     num_attention_heads: PositiveInt
+    """Heads of a text layer."""
     hidden_act: Literal["gelu", "relu"] = "gelu"
     text_norm_epsilon: PositiveFloat = 1e-5
     """LayerNorm epsilon of the text stream, taken from the model that it started from."""
     lower_case: bool = True
+    """Whether text loses its capitals and accents."""
 
     feature_size: PositiveInt = 2048
+    """Values of a region's feature. A new model takes it from its features."""
     v_hidden_size: PositiveInt
+    """Width of the region stream."""
     v_num_attention_heads: PositiveInt
+    """Heads of a region layer."""
     v_intermediate_size: PositiveInt
+    """Width of the region stream's feed-forward layers."""
 
     co_hidden_size: PositiveInt
+    """Width of a co-layer's attention, and of the pooled vectors."""
     co_num_attention_heads: PositiveInt
+    """Heads of a co-layer."""
     t_biattention_id: tuple[int, ...]
     """Co-layer i runs just before text layer `t_biattention_id[i]`."""
     v_biattention_id: tuple[int, ...]
     """And just before this region layer."""
 
     hidden_dropout_prob: Share = 0.1
+    """Dropout on embeddings and on each block's two outputs."""
     attention_probs_dropout_prob: Share = 0.1
+    """Dropout on attention weights."""
     initializer_range: PositiveFloat = 0.02
+    """Deviation of new matrices."""
 
     class_size: PositiveInt = 1601
     """Outputs of the masked-region head: the detector's classes, or else the feature's size."""
     answer_count: PositiveInt = 3129
+    """Outputs of the VQA head."""
     answer_hidden_size: PositiveInt = 2048
+    """Width of its hidden layer."""
     fusion: Literal["mul", "sum"] = "mul"
     """How the two pooled vectors are joined."""
     contrast_size: PositiveInt = 512
     """Width of the vectors that the contrastive heads give a caption and a photo."""
     contrast_temperature: PositiveFloat = 0.05
+    """What the cosine of those vectors is divided by."""
     match_weight: PositiveFloat = 1.0
     """With contrastive heads, a pair scores cosine / temperature + match_weight * match logit."""
 

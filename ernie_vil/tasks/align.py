@@ -42,8 +42,9 @@ _ENCODED_AT_ONCE = 128
 
 class AlignSettings(Settings):
     word_share: Share = 0.9
+    """The share of a caption's tokens that each showing keeps."""
     region_share: Share = 0.4
-    """Each showing keeps these shares of the words and regions: less work, and less overfitting."""
+    """And of a photo's regions: fewer is less work, and less overfitting."""
 
 
 class AlignRecipe(Recipe):

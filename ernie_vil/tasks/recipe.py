@@ -17,6 +17,7 @@ class TrainPlan(TrainSettings):
     steps: PositiveInt | None = None  # type: ignore[assignment]
     """Updates in the whole run. It wins over `epochs`."""
     epochs: PositiveFloat | None = None
+    """Passes over the training data."""
     warmup_share: Share = 0
     """The warm-up as a share of the run, unless `warmup_steps` is given."""
     decay_shares: OneOrMore[Share] = ()

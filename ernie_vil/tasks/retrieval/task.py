@@ -43,8 +43,9 @@ class RetrievalSettings(Settings):
     loss: Literal["circle", "softmax"] = "circle"
     """The paper's circle loss, or cross-entropy over a caption's pairs."""
     margin: Share = 0.3
+    """Margin of the circle loss."""
     scale: PositiveFloat = 32.0
-    """Margin and scale of the circle loss."""
+    """Scale of the circle loss."""
     contrast: bool = False
     """Add contrastive heads. A model that has them keeps training them in any case."""
     shortlist: NonNegativeInt | None = 16

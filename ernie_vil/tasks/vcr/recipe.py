@@ -30,8 +30,9 @@ class VcrSettings(Settings):
     qa_max_length: Length | None = None
     """Tokens of `[CLS] question [SEP] answer [SEP]`. By default, `data.max_length`."""
     qa_weight: PositiveFloat = 1.0
+    """Multiplier of the Q->A loss."""
     qar_weight: PositiveFloat = 1.0
-    """Multipliers of each subtask's loss."""
+    """Multiplier of the QA->R loss."""
     head_dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     """On the fused vector. By default, the network's attention dropout."""
 
@@ -46,8 +47,9 @@ class VcrRecipe(Recipe):
 
 class MaskingRates(Settings):
     word_rate: Share = 0.15
+    """Tokens picked for prediction (from the paper)."""
     region_rate: Share = 0.15
-    """Tokens and regions picked for prediction (from the paper)."""
+    """Regions picked for prediction (from the paper)."""
 
 
 class VcrPretrainingRecipe(VcrRecipe):

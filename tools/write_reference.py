@@ -1,0 +1,119 @@
+"""Write docs/settings.md and docs/commands.md from the code."""
+
+import ast
+import inspect
+import json
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal, get_args, get_origin
+
+import click
+from pydantic_core import PydanticUndefined, to_jsonable_python
+
+from ernie_vil.cli.main import COMMANDS, cli
+from ernie_vil.core.settings import Settings
+from ernie_vil.data.sources import Source
+from ernie_vil.model.config import NetworkConfig
+from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.tasks.workflows import TASKS, workflow_of
+
+_SETTINGS_INTRODUCTION = """# Settings
+
+A recipe is a YAML file that names its `task` and holds the groups below. Any value can be replaced
+on the command line, as in `train.steps=100` or `retrieval.negatives=[hi,ei]`. An unknown key is an
+error. A recipe may be 256 kB and 20 levels deep, and may not use YAML aliases.
+
+| Variable | Meaning |
+|---|---|
+| `NPROC` | Processes on this machine. By default, one for each GPU in `CUDA_VISIBLE_DEVICES` |
+| `OMP_NUM_THREADS` | Threads of each process. By default, its share of the cores |
+| `ERNIE_VIL_CACHE` | Where tokens, graphs and indexes of TSV files are kept. By default, `~/.cache/ernie-vil` |
+| `PYTHON` | The Python that the shell scripts use |
+"""
+
+
+def settings_page() -> str:
+    groups: dict[tuple[str, type[Settings]], list[str]] = {}
+    for task in TASKS:
+        for group in _groups(workflow_of(task).recipe):
+            groups.setdefault(group, []).append(task)
+    sections, shared = [_SETTINGS_INTRODUCTION], dict(_groups(Recipe))
+    for (name, kind), tasks in groups.items():
+        if shared.get(name) is kind:
+            sections.append(_section(f"`{name}`", kind))
+        else:
+            title = f"`{name}` in {' and '.join(f'`{task}`' for task in tasks)} recipes"
+            sections.append(_section(title, kind, own_only=name in shared))
+    sections.append(_section("A source, in `data.splits`", Source))
+    sections.append(_section("The network: `model.config` and `model.network`", NetworkConfig))
+    return "\n".join(sections)
+
+
+def commands_page() -> str:
+    sections = [
+        "# Commands\n\nResults go to standard output, progress and messages to standard error. A mistake"
+        " in the input\ngives one message and exit status 2.\n"
+    ]
+    root = click.Context(cli, info_name="ernie-vil", terminal_width=100)
+    for name in COMMANDS:
+        command = cli.get_command(root, name)
+        assert command is not None
+        sections += _help(command, click.Context(command, root, name))
+    return "\n".join(sections)
+
+
+def _help(command: click.Command, context: click.Context) -> list[str]:
+    if isinstance(command, click.Group):
+        inner = command.commands.items()
+        return [
+            text for name, one in inner for text in _help(one, click.Context(one, context, name))
+        ]
+    title = context.command_path.removeprefix("ernie-vil ")
+    return [f"## {title}\n\n```text\n{command.get_help(context)}\n```\n"]
+
+
+def _groups(recipe: type[Settings]) -> list[tuple[str, type[Settings]]]:
+    kinds = ((name, field.annotation) for name, field in recipe.model_fields.items())
+    return [
+        (name, kind) for name, kind in kinds if inspect.isclass(kind) and issubclass(kind, Settings)
+    ]
+
+
+def _section(title: str, kind: type[Settings], *, own_only: bool = False) -> str:
+    notes = _notes(kind)
+    rows = [f"## {title}\n", "| Setting | Default | Meaning |", "|---|---|---|"]
+    for name, field in kind.model_fields.items():
+        if own_only and name not in kind.__annotations__:
+            continue
+        default = field.get_default(call_default_factory=True)
+        shown = (
+            "required"
+            if default is PydanticUndefined
+            else f"`{json.dumps(to_jsonable_python(default))}`"
+        )
+        meaning = notes.get(name, "")
+        if get_origin(field.annotation) is Literal:
+            meaning += (
+                f" One of {', '.join(f'`{choice}`' for choice in get_args(field.annotation))}."
+            )
+        rows.append(f"| `{name}` | {shown} | {meaning.strip()} |")
+    return "\n".join(rows) + "\n"
+
+
+def _notes(kind: type[Settings]) -> dict[str, str]:
+    """The string below each field."""
+    notes = {}
+    for base in reversed(kind.__mro__[: kind.__mro__.index(Settings)]):
+        definition = ast.parse(inspect.getsource(base)).body[0]
+        assert isinstance(definition, ast.ClassDef)
+        for field, after in pairwise(definition.body):
+            if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
+                notes[ast.unparse(field.target)] = " ".join(ast.literal_eval(after.value).split())
+    return notes
+
+
+PAGES = {"settings.md": settings_page, "commands.md": commands_page}
+
+if __name__ == "__main__":
+    for file_name, page in PAGES.items():
+        (Path(__file__).parents[1] / "docs" / file_name).write_text(page(), encoding="utf-8")
