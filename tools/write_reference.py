@@ -27,7 +27,7 @@ error. A recipe may be 256 kB and 20 levels deep, and may not use YAML aliases.
 |---|---|
 | `NPROC` | Processes on this machine. By default, one for each GPU in `CUDA_VISIBLE_DEVICES` |
 | `OMP_NUM_THREADS` | Threads of each process. By default, its share of the cores |
-| `ERNIE_VIL_CACHE` | Where tokens, graphs and indexes of TSV files are kept. By default, `~/.cache/ernie-vil` |
+| `ERNIE_VIL_CACHE` | Where derived files are kept. By default, `~/.cache/ernie-vil` |
 | `PYTHON` | The Python that the shell scripts use |
 """
 
@@ -51,8 +51,8 @@ def settings_page() -> str:
 
 def commands_page() -> str:
     sections = [
-        "# Commands\n\nResults go to standard output, progress and messages to standard error. A mistake"
-        " in the input\ngives one message and exit status 2.\n"
+        "# Commands\n\nResults go to standard output, progress and messages to standard error.\n"
+        "A mistake in the input gives one message and exit status 2.\n"
     ]
     root = click.Context(cli, info_name="ernie-vil", terminal_width=100)
     for name in COMMANDS:
