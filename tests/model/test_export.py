@@ -17,7 +17,7 @@ from ernie_vil.model.building import ModelSettings, load_model, start_model
 from ernie_vil.model.export.writing import export_model
 from ernie_vil.model.heads import HEADS
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.nn.weights import initialise, weights_digest
+from ernie_vil.nn.weights import initialise, to_numpy, weights_digest
 from tests.model.test_encoder import alone, random_batch
 from tests.support import REFERENCE, ROOT, ernie_vil, run
 
@@ -115,12 +115,28 @@ def test_int8_scales_do_not_depend_on_the_batch(int8):
     assert np.median(np.abs(int8.fused(batch).numpy() - each).max(1)) < 1e-5
 
 
+def test_int8_withstands_an_outlier_channel(tmp_path):
+    original = load_model(REFERENCE / "model")
+    config = original.config.changed(hidden_size=64, t_biattention_id=[0], v_biattention_id=[0])
+    model = ErnieVil(config, original.tokenizer, [])
+    initialise(model, 0.15, 0)
+    # Only the feed-forward layer meets a large channel, and it gives that channel no weight.
+    block = model.encoder.text_layers[0]
+    to_numpy(block.attention_norm.bias)[0] = 500
+    to_numpy(block.up.weight)[0] = 0
+    to_numpy(block.down.bias)[0] = -500
+    export_model(model, tmp_path, int8=True)
+    batch = random_batch(np.random.default_rng(0), 4, 4, 8)
+    found, expected = (each.encoder(batch).text.numpy() for each in (load_model(tmp_path), model))
+    assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
+
+
 def test_graphs_are_standard_onnx_and_cannot_saturate(folders):
     for file in folders.glob("*/*.onnx"):
         onnx.checker.check_model(file, full_check=True)
     constants = onnx.load(folders / "int8" / "join.onnx").graph.initializer
-    matrices = [onnx.numpy_helper.to_array(c) for c in constants if len(c.dims) == 2]
-    assert {matrix.dtype.name for matrix in matrices} == {"int8"}
+    matrices = [onnx.numpy_helper.to_array(c) for c in constants if c.data_type == c.INT8]
+    assert sum(matrix.size for matrix in matrices) > 0.8 * sum(np.prod(c.dims) for c in constants)
     assert all(2 * 255 * int(np.abs(matrix).max()) < 2**15 for matrix in matrices)
 
 

@@ -53,6 +53,18 @@ def read_manifest(folder: Path) -> Manifest:
     return validate(Manifest, values, folder / EXPORT)
 
 
+def open_session(graph: Path | bytes) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports to its maker by default
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    options.enable_mem_pattern = False  # it would plan again for every new shape
+    # Each graph has its own threads, which must not spin while the next graph runs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
 class Graph(paddle.nn.Layer):
     """One ONNX file, opened on first use. Calling it gives its only output."""
 
@@ -80,15 +92,7 @@ class Graph(paddle.nn.Layer):
     def session(self) -> Any:
         if file_digest(self.path) != self.digest:
             raise InputError("not the file that was exported", self.path, remedy=_AGAIN)
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports to its maker by default
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = thread_count()
-        options.enable_mem_pattern = False  # it would plan again for every new shape
-        # Each graph has its own threads, which must not spin while the next graph runs.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        return onnxruntime.InferenceSession(self.path, options, ["CPUExecutionProvider"])
+        return open_session(self.path)
 
 
 class ExportedEncoder(Encoder):

@@ -34,31 +34,29 @@ _RENAMED = {
 }
 
 
-def translate(
-    name: str, graph: Traceable, weights: Mapping[str, paddle.Tensor], builder: GraphBuilder
-) -> onnx.ModelProto:
+def translate(name: str, graph: Traceable, weights: Mapping[str, paddle.Tensor]) -> GraphBuilder:
     """`weights` are the parameters that the function may use, by the names to give them."""
     with paddle.no_grad():
         static = paddle.jit.to_static(graph.function, input_spec=graph.inputs, full_graph=True)
         trace = static.concrete_program
     by_paddle_name = {weight.name: key for key, weight in weights.items()}
-    names, inputs = ValueDict(), []
+    builder, names = GraphBuilder(name), ValueDict()
     for op in trace.main_program.global_block().ops:
         kind, result = op.name().partition(".")[2], op.result(0)
         if kind == "data":
             names[result] = op.attrs()["name"]
-            inputs.append(_describe(names[result], result))
+            builder.inputs.append(_describe(names[result], result))
         elif kind == "parameter":
             key = by_paddle_name[op.attrs()["parameter_name"]]
             names[result] = builder.constant(to_numpy(weights[key]), key)
         else:
             operands = [names[value] for value in op.operands_source()]
             names[result] = _operator(builder, kind, op, operands)
-    outputs = [
+    builder.outputs = [
         _describe(builder.node("Identity", names[value], output=key), value)
         for key, value in trace.outputs[0].items()
     ]
-    return builder.finish(name, inputs, outputs)
+    return builder
 
 
 def _operator(graph: GraphBuilder, kind: str, op: Any, x: list[Any]) -> Any:
@@ -110,7 +108,7 @@ def _operator(graph: GraphBuilder, kind: str, op: Any, x: list[Any]) -> Any:
             if given["transpose_y"]:
                 *batch, rows, columns = range(len(op.operand_source(1).shape))
                 x[1] = node("Transpose", x[1], perm=[*batch, columns, rows])
-            return graph.matmul(*x)
+            return node("MatMul", *x)
         case "softmax":
             return node("Softmax", x[0], axis=given["axis"])
         case "gelu" if not given["approximate"]:

@@ -6,17 +6,12 @@ from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import atomic_path, file_digest, write_json
-from ernie_vil.model.export.builder import GraphBuilder
 from ernie_vil.model.export.graphs import graphs_of
-from ernie_vil.model.export.int8 import Int8Builder
+from ernie_vil.model.export.int8 import quantise_join
 from ernie_vil.model.export.running import ExportedModel, Manifest, read_manifest
 from ernie_vil.model.export.translation import translate
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import CARD, EXPORT, VOCABULARY, save_description
-
-# The other graphs run once for each text or image, or on one row of a pair. In float32 they
-# cost little, and the shortlist and the pretrained text layers lose nothing.
-_QUANTISED = ("join",)
 
 
 def export_model(model: ErnieVil, out: Path, *, int8: bool = False) -> None:
@@ -29,9 +24,13 @@ def export_model(model: ErnieVil, out: Path, *, int8: bool = False) -> None:
     with atomic_path(out.resolve()) as folder:
         folder.mkdir()
         for name, graph in tqdm(graphs_of(model).items(), "Exporting", leave=False, disable=None):
-            builder = Int8Builder() if int8 and name in _QUANTISED else GraphBuilder()
+            translated = translate(name, graph, weights)
+            # The others run once for each text or image, or on one row of a pair. In float32
+            # they cost little, and the shortlist loses nothing.
+            if int8 and name == "join":
+                quantise_join(translated, model)
             file = folder / f"{name}.onnx"
-            file.write_bytes(translate(name, graph, weights, builder).SerializeToString())
+            file.write_bytes(translated.serialise())
             digests[name] = file_digest(file)
         save_description(model, folder)
         manifest = Manifest(precision="int8" if int8 else "float32", graphs=digests)
