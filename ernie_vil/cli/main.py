@@ -28,6 +28,7 @@ COMMANDS: dict[str, str] = {
     "cloze": "cloze",
     "draw": "draw",
     "report": "report",
+    "serve": "serve",
     "run-finetuning": "original",
     "run-inference": "original",
     "export": "export",

@@ -1,0 +1,1 @@
+"""`ernie-vil serve`: a page and a JSON API over an index and some models."""

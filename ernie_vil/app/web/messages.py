@@ -1,0 +1,126 @@
+"""What the API takes and gives."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ernie_vil.app.index import RERANK
+from ernie_vil.app.results import Answer, Filling, Grounding
+
+Text = Annotated[str, Field(max_length=2000)]
+Top = Annotated[int, Field(ge=1, le=100)]
+Rerank = Annotated[int, Field(ge=0, le=1000, description="Candidates that the co-layers score.")]
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Texts(_Request):
+    texts: Annotated[list[Text], Field(max_length=1000)]
+
+
+class OneText(_Request):
+    text: Text
+
+
+class Search(OneText):
+    top: Top = 10
+    rerank: Rerank = RERANK
+
+
+class WithPhoto(_Request):
+    photo: Text | None = Field(None, description="The name of a photo in the index.")
+    photo_id: Text | None = Field(None, description="The `id` of an upload or a search result.")
+
+    @model_validator(mode="after")
+    def _one_photo(self) -> "WithPhoto":
+        if (self.photo is None) == (self.photo_id is None):
+            raise ValueError("give either photo or photo_id")
+        return self
+
+
+class CaptionSearch(WithPhoto):
+    top: Top = 10
+    rerank: Rerank = RERANK
+
+
+class AboutPhoto(WithPhoto, OneText):
+    model: Text | None = Field(None, description="By default, the first that has the head.")
+
+
+class Question(AboutPhoto):
+    top: Top = 5
+
+
+class Attend(AboutPhoto):
+    words: Annotated[list[Text], Field(max_length=12)] = []
+
+
+class Problem(BaseModel):
+    error: str
+    remedy: str | None = None
+
+
+class PhotoName(BaseModel):
+    id: str
+    name: str
+
+
+class PhotoHit(PhotoName):
+    score: float
+
+
+class CaptionHit(BaseModel):
+    text: str
+    score: float
+    photo: str
+
+
+class Upload(BaseModel):
+    id: str
+    width: int
+    height: int
+
+
+class Status(BaseModel):
+    version: str
+    photos: int
+    captions: int
+    photo_files: bool = Field(description="Whether the index has the photos, or only features.")
+    uploads: bool = Field(description="Whether a model can describe a new photo.")
+    models: dict[str, list[str]] = Field(description="The models that can do each job.")
+    limits: dict[str, int]
+
+
+class Graphs(BaseModel):
+    graphs: list[dict[str, Any]]
+
+
+class Photos(BaseModel):
+    photos: list[PhotoName]
+
+
+class PhotoHits(BaseModel):
+    photos: list[PhotoHit]
+
+
+class CaptionHits(BaseModel):
+    captions: list[CaptionHit]
+
+
+class Answers(BaseModel):
+    model: str
+    answers: list[Answer]
+
+
+class Boxes(BaseModel):
+    model: str
+    width: float
+    height: float
+    boxes: list[Grounding]
+
+
+class Fillings(BaseModel):
+    model: str
+    fillings: list[Filling]
