@@ -71,12 +71,17 @@ def find_model(path: Path) -> Path:
 
 
 def read_card(folder: Path) -> ModelCard:
-    values = read_json(folder / CARD)
+    return validate(ModelCard, read_format(folder / CARD, "model", FORMAT_VERSION), folder / CARD)
+
+
+def read_format(path: Path, kind: str, known: int) -> object:
+    """The values in a JSON file whose `format_version` must be `known`."""
+    values = read_json(path)
     version = values.get("format_version") if isinstance(values, dict) else None
-    if version != FORMAT_VERSION:
-        problem = f"model format {version}, where this release reads {FORMAT_VERSION}"
-        raise InputError(problem, folder / CARD, remedy="Upgrade ernie-vil.")
-    return validate(ModelCard, values, folder / CARD)
+    if version != known:
+        problem = f"{kind} format {version}, where this release reads {known}"
+        raise InputError(problem, path, remedy="Upgrade ernie-vil.")
+    return values
 
 
 def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None = None) -> Saved:

@@ -10,7 +10,7 @@ import paddle
 from paddle import Tensor
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import file_digest, read_json
+from ernie_vil.core.files import file_digest
 from ernie_vil.core.runtime import thread_count
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.packing import Images, Texts
@@ -18,7 +18,7 @@ from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.model.encoder import Encoded, Encoder, Slots, Stream
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.saved import EXPORT, ModelCard
+from ernie_vil.model.saved import EXPORT, ModelCard, read_format
 from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.weights import to_numpy
 
@@ -45,11 +45,7 @@ class Manifest(Settings):
 
 
 def read_manifest(folder: Path) -> Manifest:
-    values = read_json(folder / EXPORT)
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if version != FORMAT_VERSION:
-        problem = f"export format {version}, where this release reads {FORMAT_VERSION}"
-        raise InputError(problem, folder / EXPORT, remedy="Upgrade ernie-vil, or export again.")
+    values = read_format(folder / EXPORT, "export", FORMAT_VERSION)
     return validate(Manifest, values, folder / EXPORT)
 
 
