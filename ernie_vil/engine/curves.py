@@ -25,8 +25,9 @@ def curves_svg(run: Path) -> str:
     grid, text = leather.Grid(), io.StringIO()
     grid.add_many([_chart(name, np.array(points, float)) for name, points in curves.items()])
     columns = int(np.ceil(np.sqrt(len(curves))))  # as the grid arranges them
-    grid.to_svg(text, 380 * columns, 260 * -(-len(curves) // columns))
-    return "<svg" + text.getvalue().partition("<svg")[2]
+    width, height = 380 * columns, 260 * -(-len(curves) // columns)
+    grid.to_svg(text, width, height)
+    return f'<svg viewBox="0 0 {width} {height}"' + text.getvalue().partition("<svg")[2]
 
 
 def _chart(name: str, points: np.ndarray) -> leather.Chart:
