@@ -13,7 +13,7 @@ data:
   max_length: 40
 train:
   output: runs/flickr8k/align
-  epochs: 8
+  epochs: 10
   batch_size: 250
   learning_rate: 1.5e-3
   warmup_share: 0.05

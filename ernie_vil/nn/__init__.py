@@ -2,6 +2,8 @@
 
 import warnings
 
+import numpy  # noqa: F401  (its BLAS must read OMP_NUM_THREADS before that is hidden from Paddle)
+
 from ernie_vil.core import runtime
 
 with runtime.tuned_start() as _threads, warnings.catch_warnings():

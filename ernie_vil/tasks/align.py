@@ -7,6 +7,7 @@ an epoch costs a tenth of one of pretraining. Only the heads and the region inpu
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 import paddle
@@ -45,6 +46,8 @@ class AlignSettings(Settings):
     """The share of a caption's tokens that each showing keeps."""
     region_share: Share = 0.4
     """And of a photo's regions: fewer is less work, and less overfitting."""
+    feature_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    """Dropout on the features, with one mask for all of a photo's regions."""
 
 
 class AlignRecipe(Recipe):
@@ -80,13 +83,16 @@ class AlignTask(CaptionTask[AlignInputs]):
 
     def collate(self, examples: Sequence[Draw]) -> Batch[AlignInputs]:
         photos = self.corpus.positions[[example.item for example in examples]]
-        texts, images = [], []
+        texts, images, rate = [], [], self.settings.feature_dropout
         for example, photo in zip(examples, photos.tolist(), strict=True):
             draw, image = example.random(self.seed), self.corpus.features.read(photo)
             states = self.states[example.item]
             texts.append(states[_some(len(states), self.settings.word_share, draw)])
             kept = _some(len(image.boxes), self.settings.region_share, draw)
-            images.append(replace(image, boxes=image.boxes[kept], features=image.features[kept]))
+            levels = np.frombuffer(draw.randbytes(2 * image.features.shape[1]), np.uint16)
+            mask = (levels >= rate * 2**16) / np.float32(1 - rate)
+            features = image.features[kept] * mask
+            images.append(replace(image, boxes=image.boxes[kept], features=features))
         inputs = AlignInputs(
             np.concatenate(texts, dtype=np.float32),
             np.array([len(text) for text in texts]),
