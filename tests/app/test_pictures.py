@@ -1,4 +1,6 @@
 import random
+import re
+import shlex
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,6 +18,7 @@ from ernie_vil.data.features import open_features
 from ernie_vil.data.masking import Kind, MaskingSettings
 from ernie_vil.formats.photos import Photo
 from tests.app.support import command, write_model
+from tests.support import ROOT
 from tests.vision.support import save_photos
 
 WHITE = Photo(np.full((50, 100, 3), 255, np.uint8), 100, 50)
@@ -93,6 +96,11 @@ def test_a_word_gets_the_weights_of_its_own_pieces(model, regions):
         word_attention(model, CAPTION, regions, layer=9)
 
 
+def test_untrained_co_layers_are_not_drawn(regions, tmp_path):
+    with pytest.raises(ernie_vil.InputError, match="leave its co-layers untrained"):
+        word_attention(ernie_vil.load(write_model(tmp_path, ["contrast"])), CAPTION, regions)
+
+
 def test_the_attended_region_is_the_bright_one(regions):
     canvas = attention_picture(WHITE, regions, CAPTION, [("bus", np.array([0.2, 0.1, 0.7]))])
     (photo,) = [np.asarray(it.image) for *_, it in canvas.shapes if isinstance(it, Pixels)]
@@ -120,6 +128,14 @@ def test_masking_takes_a_runs_rates(tmp_path):
     (tmp_path / "settings.yaml").write_text("masking: {node_rate: 0.9, word_rate: 0.2}")
     rates = masking_settings(tmp_path, ["masking.word_rate=0"])
     assert (rates.node_rate, rates.word_rate) == (0.9, 0)
+
+
+def test_the_manuals_examples_run(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(save_photos(tmp_path, ["dog.jpg"]))
+    lines = re.findall(r"  ernie-vil (.* --model .*)", (ROOT / "docs/pictures.md").read_text())
+    for line in lines:
+        command(*(folder if word.startswith("runs/") else word for word in shlex.split(line)))
+    assert len(list(tmp_path.glob("*.png"))) == len(lines) == 3
 
 
 def test_the_commands(folder, scenes, tmp_path, monkeypatch):

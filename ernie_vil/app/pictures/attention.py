@@ -24,8 +24,16 @@ MOST_WORDS = 12
 _MARKED, _COLUMNS, _GAP, _DARKEST = 3, 3, 12, 0.3
 
 
+def has_trained_co_layers(model: Model) -> bool:
+    """The contrastive heads read each stream before the two meet."""
+    return model.heads != ("contrast",)
+
+
 def attention_weights(model: Model, text: str, regions: Regions) -> np.ndarray:
     """[co-layers, heads, tokens, regions + 1]. Tokens count from [CLS]; slot 0 is the photo."""
+    if not has_trained_co_layers(model):
+        problem = "this model has only contrastive heads, which leave its co-layers untrained"
+        raise InputError(problem, model.folder, remedy="Give a pretrained or fine-tuned model.")
     found = []
 
     def record(layer: Attention, inputs: Any) -> None:
@@ -122,5 +130,5 @@ def _lit(photo: Photo, regions: Regions, shares: np.ndarray, side: int) -> Photo
     corners = (regions.boxes * scale).round().clip(0).astype(int)
     for (x1, y1, x2, y2), share in zip(corners, shares, strict=True):
         light[y1:y2, x1:x2] = light[y1:y2, x1:x2].clip(min=share)
-    light = _DARKEST + (1 - _DARKEST) * light / max(float(light.max()), 1e-9)
-    return photo._replace(pixels=(pixels * light[..., None]).astype(np.uint8))
+    gain = _DARKEST + (1 - _DARKEST) * light / max(float(light.max()), 1e-9)
+    return photo._replace(pixels=(pixels * gain[..., None]).astype(np.uint8))

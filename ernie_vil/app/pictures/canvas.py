@@ -114,7 +114,7 @@ def require_picture_name(path: Path, photo: Path | None = None) -> None:
 
 def jpeg(image: Image.Image) -> bytes:
     content = io.BytesIO()
-    image.save(content, "JPEG", quality=85)
+    image.save(content, "JPEG", quality=85, subsampling=0)
     return content.getvalue()
 
 

@@ -3,13 +3,14 @@
 import hashlib
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cachetools
 
 from ernie_vil.app.api import Model, load
 from ernie_vil.app.index import Index
+from ernie_vil.app.pictures.attention import has_trained_co_layers
 from ernie_vil.app.pictures.boxes import shrunk
 from ernie_vil.app.pictures.canvas import jpeg
 from ernie_vil.app.web.guard import Limits, Refusal
@@ -21,8 +22,13 @@ from ernie_vil.model.building import require_features
 from ernie_vil.model.saved import find_model
 from ernie_vil.vision.extractor import METHOD
 
-JOBS = {"ask": "vqa", "ground": "refcoco", "cloze": "words", "attention": None}
-"""The head that each job needs."""
+JOBS: dict[str, tuple[Callable[[Model], bool], str]] = {
+    "ask": (lambda model: "vqa" in model.heads, "fine-tuned on VQA"),
+    "ground": (lambda model: "refcoco" in model.heads, "fine-tuned on referring expressions"),
+    "cloze": (lambda model: "words" in model.heads, "pretrained"),
+    "attention": (has_trained_co_layers, "pretrained or fine-tuned"),
+}
+"""Whether a model can do each job, and what kind can."""
 _UPLOAD_MEMORY = 256 << 20
 _PREVIEW_MEMORY = 64 << 20
 _DESCRIBED = 256
@@ -39,7 +45,8 @@ class Library:
         room = max(_UPLOAD_MEMORY, 8 * limits.upload_bytes)
         self._uploads = cachetools.LRUCache[str, bytes](room, lambda it: max(len(it), 1 << 16))
         self._lock = threading.Lock()
-        self._decoders = threading.Semaphore(2)  # a photo at the pixel limit takes 0.5 GB
+        # A photo at the pixel limit takes 0.5 GB. Uploads never wait behind a page of previews.
+        self._checkers, self._decoders = threading.Semaphore(2), threading.Semaphore(2)
         previews = cachetools.LRUCache[object, bytes](_PREVIEW_MEMORY, len)
         self.preview = cachetools.cached(previews, lock=self._lock)(self._preview)
         described = cachetools.LRUCache[object, Regions](_DESCRIBED)
@@ -70,19 +77,19 @@ class Library:
         return any(extractor.get("method") == METHOD for extractor in extractors)
 
     def able(self, job: str) -> list[str]:
-        return [name for name, model in self.models.items() if JOBS[job] in (None, *model.heads)]
+        return [name for name, model in self.models.items() if JOBS[job][0](model)]
 
     def model(self, job: str, name: str | None) -> tuple[str, Model]:
         able = self.able(job)
         if not able:
-            remedy = f"Start it with a --model that has a {JOBS[job] or 'trained'} head."
+            remedy = f"Start it with a --model that is {JOBS[job][1]}."
             raise Refusal(404, f"this server has no model for {job}", remedy)
         if name is not None and name not in able:
             raise Refusal(404, f"this server has no model {name} for {job}", suggest(name, able))
         return name or able[0], self.models[name or able[0]]
 
     def upload(self, content: bytes) -> Upload:
-        with self._decoders:
+        with self._checkers:
             limit = self.limits.upload_pixels
             photo = decode_photo(content, "upload", shrink_to=1, max_pixels=limit)
         photo_id = hashlib.sha256(content).hexdigest()

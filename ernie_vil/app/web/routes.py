@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import paddle
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
@@ -21,6 +22,7 @@ from ernie_vil.app.web import messages as m
 from ernie_vil.app.web.guard import UPLOADS, Guard, Refusal, error_response
 from ernie_vil.app.web.library import JOBS, Library, printable
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.runtime import thread_count
 from ernie_vil.formats.regions import Regions
 from ernie_vil.scene_graph.drawing import graph_svg
 from ernie_vil.scene_graph.parser import parse
@@ -110,7 +112,8 @@ def _add_plain_routes(app: FastAPI, library: Library) -> None:
 def _add_model_routes(app: FastAPI, library: Library) -> None:
     # A network uses every core. One thread runs them all, a request at a time and in order, so
     # neither memory nor any answer depends on what other clients are doing.
-    worker = ThreadPoolExecutor(1)
+    set_threads = paddle.base.core.set_num_threads  # OpenMP keeps a count for each thread
+    worker = ThreadPoolExecutor(1, initializer=set_threads, initargs=(thread_count(),))
 
     async def in_turn(work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(worker.submit(work))

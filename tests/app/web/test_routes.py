@@ -1,6 +1,8 @@
 import io
 import os
 import random
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from ernie_vil.app.web.server import listen
 from ernie_vil.vision.extractor import Extractor, ExtractorSettings
 from tests.app.support import write_model
 from tests.app.web.support import MARKUP, NAMES, Client, serving
+from tests.support import ROOT, run
 from tests.vision.support import TINY, noise, save_photos
 
 
@@ -90,6 +93,14 @@ def test_eight_clients_at_once_get_the_answers_that_one_would(client):
     assert len({frozenset(bodies) for bodies in together}) == 8
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_manuals_example_runs(client, tmp_path):
+    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/serve.md").read_text(), re.DOTALL)
+    script, folder = script.replace(":8000", f":{client.port}"), save_photos(tmp_path, ["dog.jpg"])
+    printed = run("sh", "-ec", script, cwd=folder, env={"no_proxy": "127.0.0.1"}).stdout
+    assert printed.startswith('{"photos":[{') and '"answers":[{' in printed
+
+
 def test_pictures_keep_markup_as_text(client):
     for path, photo in (("graph", {}), ("attention", {"photo": "a.jpg"})):
         reply = client.send(f"/api/draw/{path}", {"text": f"a dog {MARKUP}", **photo})
@@ -148,7 +159,8 @@ def test_other_features_odd_names_and_a_deleted_photo(home, tmp_path):
         (photos / "gone.png").unlink()
         assert client.send(f"/api/photos/{ids['gone.png']}").status == 404
         assert (
-            "refcoco head" in client.send("/api/ground", {"text": "a", "photo": "x"}).json["remedy"]
+            "on referring expressions"
+            in client.send("/api/ground", {"text": "a", "photo": "x"}).json["remedy"]
         )
 
 

@@ -29,7 +29,7 @@ function tile(photo) {
     ariaSelected: String(photo.id === chosen?.id),
     onclick: () => viewerTurn(() => photo, () => {
       choose(photo, status.photo_files);
-      byId("stage").scrollIntoView({ block: "nearest" });
+      byId("bench").scrollIntoView({ block: "nearest" });
     }),
   }, label);
   const src = `api/photos/${photo.id}?side=320`;
@@ -63,6 +63,7 @@ function startGallery() {
     event.preventDefault();
     query = byId("query").value.trim();
     byId("more").hidden = true;
+    scrollTo(0, 0);
     showPhotos(PAGE);
   };
   byId("more").onclick = () => showPhotos(gallery.children.length + PAGE);
@@ -100,7 +101,7 @@ function startUploads() {
 
 try {
   status = await call("status");
-  const counts = { photo: status.photos, caption: status.captions, model: status.models.attention.length };
+  const counts = { photo: status.photos, caption: status.captions };
   const held = Object.entries(counts).filter(([, count]) => count);
   say("summary", held.map(([noun, count]) => counted(count, noun)).join(" · "));
   const ways = [status.photos && "Choose a photo.", status.uploads && "Drop or paste your own here."];
