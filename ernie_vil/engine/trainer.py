@@ -108,7 +108,9 @@ class _Run:
         state = checkpoints.read_state(checkpoint)
         free = [*movable, *(f"train.{name}" for name in self.settings.free_on_resume())]
         run_folder.refuse_changes(self.folder, state["recipe"], self.facts["recipe"], free)
-        run_folder.refuse_changes(self.folder, state["identity"], self.facts["identity"])
+        identity = self.facts["identity"]
+        unrecorded = set(identity) - set(state["identity"])  # by the release that saved it
+        run_folder.refuse_changes(self.folder, state["identity"], identity, unrecorded)
         if self.done > self.settings.steps:
             problem = f"train.steps is {self.settings.steps}, but {self.done} steps are done"
             raise InputError(problem, self.folder, remedy="Raise it, or set another train.output.")

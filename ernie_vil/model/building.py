@@ -15,8 +15,8 @@ from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.export.running import ExportedModel
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.saved import Saved, read_saved
-from ernie_vil.model.text_start import fit_text_model, read_text_model
+from ernie_vil.model.saved import Saved, read_saved, read_saved_tokenizer
+from ernie_vil.model.text_start import fit_text_model, read_text_model, read_text_tokenizer
 from ernie_vil.nn.weights import initialise, load_weights
 
 logger = logging.getLogger(__name__)
@@ -160,7 +160,10 @@ def start_model(
 def read_tokenizer(settings: ModelSettings) -> Tokenizer:
     """The vocabulary that `start_model` would use."""
     if settings.init:
-        return read_saved(settings.init, settings.config, settings.vocab).tokenizer
+        return read_saved_tokenizer(settings.init, settings.config, settings.vocab)
+    if settings.config and settings.text_encoder:
+        read_config(settings.config)
+        return read_text_tokenizer(settings.text_encoder)
     return _fresh_start(settings)[1]
 
 
@@ -202,3 +205,6 @@ def _check_vocabulary(tokenizer: Tokenizer, config: NetworkConfig, path: Path | 
     if tokenizer.size > config.vocab_size:
         problem = f"the vocabulary has {tokenizer.size} tokens, the network {config.vocab_size}"
         raise InputError(problem, path, remedy="Use the vocabulary that came with the model.")
+    if tokenizer.lower_case != config.lower_case:  # saved, it would read text unlike in training
+        problem = f"the model was made with lower_case={str(tokenizer.lower_case).lower()}"
+        raise InputError(problem, path, remedy="Remove model.network.lower_case.")

@@ -40,7 +40,11 @@ class ErnieVil(paddle.nn.Layer):
     def match_logits(self, texts: Stream, images: Stream, pairs: np.ndarray) -> Tensor:
         """[pairs]: the co-layers' verdict on whether each text describes its image."""
         fused = self.encoder.fuse(self.encoder.join(texts, images, pairs, "first", "first"))
-        return self.heads["match"](fused).squeeze(1).astype("float32")
+        if self.training:
+            return self.heads["match"](fused).squeeze(1).astype("float32")
+        # Logits with bf16's eight bits would tie, and recall counts a tie as a miss.
+        with paddle.amp.auto_cast(enable=False):
+            return self.heads["match"](fused.astype("float32")).squeeze(1)
 
     def word_logits(self, states: Tensor) -> Tensor:
         return self.heads["words"](states, self.encoder.words.weight).astype("float32")

@@ -88,19 +88,37 @@ def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None 
     """Read a model. `config` and `vocab` are needed only for a bare `params/` folder."""
     folder = find_model(path)
     if (folder / CARD).exists():
-        return _read_ours(folder, config, vocab)
-    params = folder / "params" if (folder / "params").is_dir() else folder
-    if not any((params / name).exists() for name in ("word_embedding", "image_emb.w_0")):
-        problem = f"holds neither {CARD} nor the original's weight files"
-        raise InputError(problem, path, remedy="Give a step_N folder or an unpacked release.")
-    network = read_config(config or _only(params.parent, "*config*.json", "model.config"))
-    tokenizer = Tokenizer.read(vocab or _only(params.parent, VOCABULARY, "model.vocab"))
+        card, tokenizer = _describe_ours(folder, config, vocab)
+        weights = {} if (folder / EXPORT).exists() else read_safetensors(folder / WEIGHTS)
+        return Saved(folder, card, tokenizer, weights)
+    params, network, tokenizer = _describe_release(folder, config, vocab)
     weights, network = read_params(params, network)
     heads = dict.fromkeys(name.split(".")[1] for name in weights if name.startswith("heads."))
     return Saved(params, ModelCard(network=network, heads=tuple(heads)), tokenizer, weights)
 
 
-def _read_ours(folder: Path, config: str | Path | None, vocab: Path | None) -> Saved:
+def read_saved_tokenizer(path: Path, config: str | Path | None, vocab: Path | None) -> Tokenizer:
+    """That of `read_saved`, without reading the weights."""
+    folder = find_model(path)
+    describe = _describe_ours if (folder / CARD).exists() else _describe_release
+    return describe(folder, config, vocab)[-1]
+
+
+def _describe_release(
+    folder: Path, config: str | Path | None, vocab: Path | None
+) -> tuple[Path, NetworkConfig, Tokenizer]:
+    params = folder / "params" if (folder / "params").is_dir() else folder
+    if not any((params / name).exists() for name in ("word_embedding", "image_emb.w_0")):
+        problem = f"holds neither {CARD} nor the original's weight files"
+        raise InputError(problem, folder, remedy="Give a step_N folder or an unpacked release.")
+    network = read_config(config or _only(params.parent, "*config*.json", "model.config"))
+    vocab = vocab or _only(params.parent, VOCABULARY, "model.vocab")
+    return params, network, Tokenizer.read(vocab, lower_case=network.lower_case)
+
+
+def _describe_ours(
+    folder: Path, config: str | Path | None, vocab: Path | None
+) -> tuple[ModelCard, Tokenizer]:
     card = read_card(folder)
     lower_case = card.network.lower_case
     tokenizer = Tokenizer.read(folder / VOCABULARY, lower_case=lower_case)
@@ -111,8 +129,7 @@ def _read_ours(folder: Path, config: str | Path | None, vocab: Path | None) -> S
         rates = {"hidden_dropout_prob", "attention_probs_dropout_prob"}
         given = read_config(config).model_dump(include=rates, exclude_unset=True)
         card = card.model_copy(update={"network": card.network.changed(config, **given)})
-    weights = {} if (folder / EXPORT).exists() else read_safetensors(folder / WEIGHTS)
-    return Saved(folder, card, tokenizer, weights)
+    return card, tokenizer
 
 
 def _only(folder: Path, pattern: str, setting: str) -> Path:

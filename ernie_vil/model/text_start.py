@@ -74,6 +74,13 @@ def read_text_model(name: str) -> TextModel:
     return TextModel(folder, settings, _read_tokenizer(folder), weights)
 
 
+def read_text_tokenizer(name: str) -> Tokenizer:
+    """A text model's vocabulary, without reading its weights or fetching them from the hub."""
+    folder = _fetch(name, weights=False)
+    _read_settings(_first_of(folder, _CONFIGS))
+    return _read_tokenizer(folder)
+
+
 def fit_text_model(
     text: TextModel, config: NetworkConfig
 ) -> tuple[dict[str, np.ndarray], NetworkConfig]:
@@ -100,10 +107,13 @@ def fit_text_model(
     )
 
 
-def _fetch(name: str) -> Path:
+def _fetch(name: str, *, weights: bool = True) -> Path:
     if name.startswith(_PADDLENLP):
         return _fetch_with_paddlenlp(name.removeprefix(_PADDLENLP))
-    folder = hub.fetch(name, [*_CONFIGS, *_VOCABULARIES, "tokenizer_config.json", _WEIGHTS[0]])
+    small_files = [*_CONFIGS, *_VOCABULARIES, "tokenizer_config.json"]
+    if not weights:
+        return hub.fetch(name, small_files)
+    folder = hub.fetch(name, [*small_files, _WEIGHTS[0]])
     return folder if (folder / _WEIGHTS[0]).exists() else hub.fetch(name, _WEIGHTS)
 
 

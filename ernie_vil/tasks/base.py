@@ -33,7 +33,7 @@ class TwoStreamTask(Task[Example, Inputs]):
         require_length(model, recipe.data.max_length)
         self.model, self.seed = model, recipe.train.seed
         self._rate_scales = rate_scales(model, recipe.model)
-        self._has_init = recipe.model.init is not None
+        self._start = recipe.model
 
     def save(self, folder: Path) -> None:
         save_model(self.model, folder)
@@ -61,10 +61,17 @@ class TwoStreamTask(Task[Example, Inputs]):
         return {"loss": sum(losses.values()), **losses}
 
     def identity(self) -> Mapping[str, Any]:
+        # The trainer asks before it restores a checkpoint, so these are the first weights.
+        encoder, has_init = self.model.encoder, self._start.init is not None
+        start: dict[str, Any] = {"the weights of model.init": has_init and weights_digest(encoder)}
+        if not has_init:
+            text = paddle.nn.LayerList(encoder.text_prefix_layers())
+            start["the weights of model.text_encoder"] = (
+                weights_digest(text) if self._start.text_encoder else None
+            )
         return {
             "training data": self.data_key,
-            # The trainer asks before it restores a checkpoint.
-            "the weights of model.init": self._has_init and weights_digest(self.model.encoder),
+            **start,
             "vocabulary": self.model.tokenizer.digest,
             "network": self.model.config.model_dump(mode="json"),
             "rate multipliers": {name: x for name, x in self._rate_scales.items() if x != 1},

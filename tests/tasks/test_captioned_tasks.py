@@ -2,11 +2,13 @@
 
 import json
 import math
+import shutil
 
 import numpy as np
 import paddle
 import pytest
 import yaml
+from safetensors.numpy import load_file, save_file
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.features import FeatureIdentity, open_features
@@ -23,7 +25,7 @@ from ernie_vil.tasks.retrieval import ranking
 from ernie_vil.tasks.retrieval.mining import mine_to_file
 from ernie_vil.tasks.retrieval.task import circle_loss
 from tests.scenes import recipe_for, values_for
-from tests.support import ernie_vil
+from tests.support import ROOT, ernie_vil
 
 GROUPS = {
     "pretrain": {"pretraining": {"contrast": True, "hard_share": 0.5}},
@@ -203,6 +205,86 @@ def test_an_interrupted_evaluation_goes_on_where_it_stopped(
         ranking.rank(model, corpus, None, tmp_path / "progress")
     assert (ranking.rank(model, corpus, None, tmp_path / "progress").scores == expected).all()
     assert len(calls) == 4  # three pieces, of which only the interrupted one ran twice
+
+
+def test_kept_scores_are_not_served_for_another_shortlist(scenes, pretrained, tmp_path):
+    model, corpus = load_on_captions(
+        recipe_for("retrieval", scenes, tmp_path), pretrained, [], "dev"
+    )
+    ranking.rank(model, corpus, 1, tmp_path / "progress")
+    found = ranking.rank(model, corpus, 2, tmp_path / "progress")
+    assert (found.scores == ranking.rank(model, corpus, 2).scores).all()
+
+
+def test_scores_outlive_a_result_file_that_cannot_be_written(
+    scenes, pretrained, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ERNIE_VIL_CACHE", str(tmp_path / "cache"))
+    recipe = recipe_for("retrieval", scenes, tmp_path)
+    (tmp_path / "file").touch()
+    with pytest.raises(OSError):
+        workflows.evaluate(recipe, pretrained, "dev", tmp_path / "file" / "scores.tsv")
+    monkeypatch.setattr(ranking, "match_pairs", None)
+    workflows.evaluate(recipe, pretrained, "dev", tmp_path / "scores.tsv")
+    assert (tmp_path / "scores.tsv").exists()
+    assert not list((tmp_path / "cache" / "evaluations").iterdir())
+
+
+def test_half_precision_states_get_full_precision_scores(scenes, pretrained, tmp_path, monkeypatch):
+    model, corpus = load_on_captions(
+        recipe_for("retrieval", scenes, tmp_path), pretrained, [], "dev"
+    )
+    fuse = model.encoder.fuse
+    monkeypatch.setattr(model.encoder, "fuse", lambda slots: fuse(slots).astype("bfloat16"))
+    logits = ranking._match(model, corpus, np.ones((4, 4), bool), None)
+    assert (logits.view(np.uint32) & 0xFFFF).any()  # the bits that bf16 lacks
+
+
+def text_start(tmp_path):
+    """Settings that start from a copy of a small BERT, and its weight file."""
+    folder = shutil.copytree(ROOT / "tests/model/text_reference/transformers_bert", tmp_path / "a")
+    return folder / "model.safetensors", [
+        f"model.text_encoder={folder}",
+        "model.vocab=null",
+        "model.network={hidden_size: 8, num_attention_heads: 2}",
+        "train.steps=1",
+        "data.max_length=16",
+    ]
+
+
+def test_a_run_refuses_another_text_encoder_with_the_same_vocabulary(scenes, tmp_path):
+    weights, settings = text_start(tmp_path)
+    recipe = recipe_for("align", scenes, tmp_path / "run", *settings)
+    state_file = workflows.train(recipe) / "trainer.json"
+    weights.parent.rename(tmp_path / "b")
+    moved = recipe_for(
+        "align", scenes, tmp_path / "run", *settings, f"model.text_encoder={tmp_path / 'b'}"
+    )
+    workflows.train(moved)
+    weights = tmp_path / "b" / weights.name
+    save_file({name: array * 2 for name, array in load_file(weights).items()}, weights)
+    with pytest.raises(InputError, match=r"the weights of model\.text_encoder"):
+        workflows.train(moved)
+
+    state = json.loads(state_file.read_text())  # a checkpoint without that fact still resumes
+    del state["identity"]["the weights of model.text_encoder"]
+    state_file.write_text(json.dumps(state))
+    assert workflows.train(moved) == state_file.parent
+
+
+def test_check_reads_no_weights(scenes, pretrained, tmp_path):
+    weights, settings = text_start(tmp_path)
+    weights.unlink()
+    model = shutil.copytree(pretrained, tmp_path / "model", ignore=lambda *_: [weights.name])
+    for start in (settings, [f"model.init={model}"]):
+        found, faults = workflows.check(recipe_for("retrieval", scenes, tmp_path, *start))
+        assert not faults and found["train"]["photos"] == 24
+
+
+def test_a_trained_model_keeps_its_letter_case(scenes, pretrained, tmp_path):
+    settings = f"model.init={pretrained}", "model.vocab=null", "model.network={lower_case: false}"
+    with pytest.raises(InputError, match="made with lower_case=true"):
+        build("align", scenes, tmp_path, *settings)
 
 
 def test_two_processes_evaluate_a_pretrained_model_as_one_does(scenes, pretrained, tmp_path):

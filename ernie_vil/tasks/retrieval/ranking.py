@@ -1,6 +1,6 @@
 """Every caption of a split against every photo: exactly, or by a shortlist that is reranked."""
 
-import shutil
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,7 +116,9 @@ def _match(
             images = None
             for top in own_starts:
                 pairs = np.argwhere(chosen[_piece(top, left)])
-                file = progress / f"{top}_{left}.npy" if progress else None
+                # On another device, rounding may put other pairs on the shortlist.
+                name = f"{top}_{left}_{zlib.crc32(pairs.tobytes()):08x}.npy"
+                file = progress / name if progress else None
                 if file and file.exists():
                     own[top, left] = np.load(file)
                 elif len(pairs):
@@ -133,8 +135,6 @@ def _match(
     for pieces in processes.gather_objects(own):
         for corner, values in pieces.items():
             logits[_piece(*corner)][chosen[_piece(*corner)]] = values
-    if progress:
-        shutil.rmtree(progress, ignore_errors=True)
     return logits
 
 

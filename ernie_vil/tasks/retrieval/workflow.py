@@ -1,5 +1,6 @@
 """Retrieval as the commands see it."""
 
+import shutil
 from pathlib import Path
 
 from ernie_vil.core.files import cache_folder
@@ -30,7 +31,8 @@ def evaluate_recall(
     limits = recipe.data.max_length, recipe.data.max_regions
     precision = devices.resolve_precision(recipe.train.precision)
     key = key_of(weights_digest(model), model.config, corpus.key, limits, shortlist, precision)
-    ranking = rank(model, corpus, shortlist, cache_folder("evaluations") / key)
+    progress = cache_folder("evaluations") / key
+    ranking = rank(model, corpus, shortlist, progress)
     _, first_captions, true_photo = corpus.photos
     metrics: Metrics = dict(recall(ranking.scores, true_photo))
     exact = ranking.matched_pairs == ranking.scores.size
@@ -48,6 +50,8 @@ def evaluate_recall(
             list(map(corpus.sentence_id, range(len(corpus)))),
             true_photo,
         )
+    processes.barrier()  # hours of scoring are kept until the result file is whole
+    shutil.rmtree(progress, ignore_errors=True)
     return metrics | {
         "captions": len(corpus),
         "photos": len(first_captions),
