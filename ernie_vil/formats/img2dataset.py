@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_text
-from ernie_vil.formats.photos import PhotoFile, find_photos
+from ernie_vil.formats.photos import find_photos, is_shard, photos_and_shards
 
 MAX_CAPTION_BYTES = 1 << 20
 
@@ -22,7 +22,7 @@ def read_pairs(path: Path) -> Iterator[tuple[str, str]]:
                 in_shard = _shard_captions(Path(file)) if in_shard is None else in_shard
                 member = photo.id.rpartition(f"{os.path.basename(file)}/")[2]
                 yield photo.id, in_shard.get(os.path.splitext(member)[0], "")
-            elif source := _source(photo):
+            elif source := _source(photo.path):
                 yield photo.id, read_text(source, max_bytes=MAX_CAPTION_BYTES).strip()
             else:
                 yield photo.id, ""
@@ -30,12 +30,12 @@ def read_pairs(path: Path) -> Iterator[tuple[str, str]]:
 
 def caption_sources(path: Path) -> list[Path]:
     """The shards, and the caption files that have a photo."""
-    return list(dict.fromkeys(filter(None, map(_source, find_photos(path)))))
+    return list(dict.fromkeys(filter(None, map(_source, photos_and_shards(path)))))
 
 
-def _source(photo: PhotoFile) -> Path | None:
-    stem = os.path.splitext(photo.path)[0]
-    names = [photo.path] if photo.member else [f"{stem}.txt", f"{stem}.TXT"]
+def _source(file: str) -> Path | None:
+    stem = os.path.splitext(file)[0]
+    names = [file] if is_shard(file) else [f"{stem}.txt", f"{stem}.TXT"]
     return next((Path(name) for name in names if os.path.isfile(name)), None)
 
 

@@ -75,7 +75,7 @@ def find_photos(source: Path) -> list[PhotoFile]:
     files = _walk(str(source)) if source.is_dir() else [(source.name, str(source))]
     photos: dict[str, PhotoFile] = {}
     for name, path in files:
-        if name.lower().endswith(".tar"):
+        if is_shard(name):
             photos.update((photo.id, photo) for photo in _tar_members(name, path))
         elif _is_photo(name):
             photos[name] = PhotoFile(name, path)
@@ -83,6 +83,16 @@ def find_photos(source: Path) -> list[PhotoFile]:
         remedy = "Give a folder of JPEG, PNG, WebP, TIFF, BMP or GIF files, or of .tar shards."
         raise InputError("holds no photos", source, remedy=remedy)
     return [photos[name] for name in sorted(photos)]
+
+
+def photos_and_shards(folder: Path) -> list[str]:
+    """Paths of the files that `find_photos` would read, sorted. No shard is opened."""
+    files = sorted(_walk(str(folder)))
+    return [path for name, path in files if is_shard(name) or _is_photo(name)]
+
+
+def is_shard(name: str) -> bool:
+    return name.lower().endswith(".tar")
 
 
 def read_photo(path: Path, *, shrink_to: int | None = None) -> Photo:

@@ -133,6 +133,9 @@ def test_img2dataset_folders_and_shards_name_photos_as_extraction_does(tmp_path)
     assert {image for image, _ in found} < {photo.id for photo in find_photos(tmp_path)}
     assert pairs(read_captions(tmp_path / "00001.tar")) == found[1:]
     assert caption_files(tmp_path) == [folder / "1.txt", tmp_path / "00001.tar"]
+    # Every start asks for these, so it must not read the headers of millions of members.
+    (tmp_path / "00001.tar").write_bytes(b"not an archive")
+    assert caption_files(tmp_path) == [folder / "1.txt", tmp_path / "00001.tar"]
 
 
 def test_ids_that_restart_for_each_photo_are_made_unique(tmp_path):
