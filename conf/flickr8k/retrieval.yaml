@@ -2,6 +2,7 @@
 task: retrieval
 model:
   init: runs/flickr8k/pretrain
+  network: {match_weight: 0.5}
   frozen_text_layers: 4
   rate_multipliers:  # what is already trained moves slowly
     encoder.text_layers.4: 0.1
@@ -19,6 +20,8 @@ data:
 retrieval:
   negatives: [hi, ei]
   pool_size: 50
+  loss: softmax  # its logits are on the scale of the similarity that they are added to
+  feature_dropout: 0.3
 train:
   output: runs/flickr8k/retrieval
   epochs: 0.4

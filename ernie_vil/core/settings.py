@@ -23,6 +23,7 @@ MAX_DEPTH = 20
 T = TypeVar("T")
 S = TypeVar("S", bound=BaseModel)
 Share = Annotated[float, Field(ge=0, le=1)]
+DropoutRate = Annotated[float, Field(ge=0, lt=1)]
 OneOrMore = Annotated[
     tuple[T, ...],
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),

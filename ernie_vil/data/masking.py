@@ -3,7 +3,7 @@
 import random
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from ernie_vil.core.settings import Settings, Share
 from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.formats.regions import Regions
 from ernie_vil.scene_graph.graph import SceneGraph
 
 MASK_SHARE, RANDOM_SHARE = 0.8, 0.1  # of what is picked; the rest stays as it is (BERT)
@@ -114,6 +115,16 @@ def mask_regions(features: np.ndarray, rate: float, draw: random.Random) -> list
         others = np.delete(features, [0, *picked], axis=0)
         features[0] = others.mean(0) if len(others) else 0
     return picked
+
+
+def drop_features(image: Regions, rate: float, draw: random.Random) -> Regions:
+    """Dropout with one mask for all of an image's regions, so that pooling cannot undo it."""
+    if not rate:
+        return image
+    levels = np.frombuffer(draw.randbytes(2 * image.features.shape[1]), np.uint16)
+    return replace(
+        image, features=image.features * ((levels >= rate * 2**16) / np.float32(1 - rate))
+    )
 
 
 def _pick_nodes(

@@ -7,7 +7,6 @@ an epoch costs a tenth of one of pretraining. Only the heads and the region inpu
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 import numpy as np
 import paddle
@@ -15,10 +14,11 @@ from paddle import Tensor
 from pydantic import Field
 from tqdm import tqdm
 
-from ernie_vil.core.settings import Settings, Share
+from ernie_vil.core.settings import DropoutRate, Settings, Share
 from ernie_vil.data.array_cache import Arrays, Ragged, cached_arrays, key_of, ragged
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.epochs import Draw
+from ernie_vil.data.masking import drop_features
 from ernie_vil.data.packing import Images
 from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.model.encoder import Stream
@@ -46,7 +46,7 @@ class AlignSettings(Settings):
     """The share of a caption's tokens that each showing keeps."""
     region_share: Share = 0.4
     """And of a photo's regions: fewer is less work, and less overfitting."""
-    feature_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    feature_dropout: DropoutRate = 0.4
     """Dropout on the features, with one mask for all of a photo's regions."""
 
 
@@ -83,16 +83,14 @@ class AlignTask(CaptionTask[AlignInputs]):
 
     def collate(self, examples: Sequence[Draw]) -> Batch[AlignInputs]:
         photos = self.corpus.positions[[example.item for example in examples]]
-        texts, images, rate = [], [], self.settings.feature_dropout
+        texts, images = [], []
         for example, photo in zip(examples, photos.tolist(), strict=True):
             draw, image = example.random(self.seed), self.corpus.features.read(photo)
             states = self.states[example.item]
             texts.append(states[_some(len(states), self.settings.word_share, draw)])
             kept = _some(len(image.boxes), self.settings.region_share, draw)
-            levels = np.frombuffer(draw.randbytes(2 * image.features.shape[1]), np.uint16)
-            mask = (levels >= rate * 2**16) / np.float32(1 - rate)
-            features = image.features[kept] * mask
-            images.append(replace(image, boxes=image.boxes[kept], features=features))
+            image = replace(image, boxes=image.boxes[kept], features=image.features[kept])
+            images.append(drop_features(image, self.settings.feature_dropout, draw))
         inputs = AlignInputs(
             np.concatenate(texts, dtype=np.float32),
             np.array([len(text) for text in texts]),
@@ -139,6 +137,6 @@ def build(recipe: AlignRecipe) -> AlignTask:
 WORKFLOW = Workflow(
     recipe=AlignRecipe,
     build=build,
-    evaluate=lambda recipe, *rest: evaluate_recall(recipe, *rest, 0),
+    evaluate=lambda recipe, model, split, out: evaluate_recall(recipe, model, split, out, 0),
     check=check_captions,
 )

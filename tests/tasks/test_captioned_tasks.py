@@ -29,7 +29,13 @@ from tests.support import ROOT, ernie_vil
 
 GROUPS = {
     "pretrain": {"pretraining": {"contrast": True, "hard_share": 0.5}},
-    "retrieval": {"retrieval": {"contrast": True, "negatives": ["ei", "ec", "hi", "hc"]}},
+    "retrieval": {
+        "retrieval": {
+            "contrast": True,
+            "feature_dropout": 0.2,
+            "negatives": ["ei", "ec", "hi", "hc"],
+        }
+    },
     "align": {},
 }
 

@@ -10,13 +10,15 @@ import paddle.nn.functional as F
 from paddle import Tensor
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ernie_vil.core.settings import OneOrMore, Settings, Share
+from ernie_vil.core.settings import DropoutRate, OneOrMore, Settings, Share
 from ernie_vil.data.array_cache import key_of
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.epochs import Draw
+from ernie_vil.data.masking import drop_features
 from ernie_vil.data.negatives import Negatives
-from ernie_vil.data.packing import PackedBatch, distinct
+from ernie_vil.data.packing import Images, PackedBatch, distinct
 from ernie_vil.engine.task import Batch, Peers, Validation
+from ernie_vil.formats.regions import Regions
 from ernie_vil.metrics.recall import recall
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
@@ -25,7 +27,6 @@ from ernie_vil.tasks.captioned import (
     contrast_loss,
     contrast_rows,
     held_out,
-    pack_images,
     pack_texts,
 )
 from ernie_vil.tasks.recipe import Recipe
@@ -34,7 +35,9 @@ from ernie_vil.tasks.retrieval.ranking import rank
 
 
 class RetrievalSettings(Settings):
-    negatives: OneOrMore[Literal["ei", "ec", "hi", "hc"]] = Field(("ei",) * 20, min_length=1)
+    negatives: OneOrMore[Literal["ei", "ec", "hi", "hc"]] = Field(
+        default=("ei",) * 20, min_length=1
+    )
     """Each caption's negatives: easy or hard, then image or caption."""
     hard_negatives: Path | None = None
     """A pool from `ernie-vil mine` or the original. Without one, it is mined before training."""
@@ -46,6 +49,8 @@ class RetrievalSettings(Settings):
     """Margin of the circle loss."""
     scale: PositiveFloat = 32.0
     """Scale of the circle loss."""
+    feature_dropout: DropoutRate = 0.0
+    """Dropout on the features, with one mask for all of a photo's regions. It helps small sets."""
     contrast: bool = False
     """Add contrastive heads. A model that has them keeps training them in any case."""
     shortlist: NonNegativeInt | None = 16
@@ -82,9 +87,10 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
     def collate(self, examples: Sequence[Draw]) -> Batch[RetrievalInputs]:
         pairs = np.array([pair for example in examples for pair in self.pairs_of(example)])
         (captions, text_of), (photos, image_of) = distinct(pairs[:, 0]), distinct(pairs[:, 1])
+        images = [self._shown(photo, examples[0].epoch) for photo in photos]
         batch = PackedBatch(
             pack_texts(self.corpus, captions),
-            pack_images(self.corpus, self.negatives.positions[photos]),
+            Images.pack(images, self.corpus.data.max_regions),
             np.column_stack([text_of, image_of]),
         )
         inputs = RetrievalInputs(batch, pairs[:: len(pairs) // len(examples), 1])
@@ -120,6 +126,12 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
         if self.validation is None:
             return None
         return validate_recall(self.model, self.validation, self.settings.shortlist)
+
+    def _shown(self, photo: int, epoch: int) -> Regions:
+        """Examples share a photo, so its mask is drawn from the photo's number and not theirs."""
+        image = self.corpus.features.read(int(self.negatives.positions[photo]))
+        draw = Draw(epoch, -1 - photo).random(self.seed)
+        return drop_features(image, self.settings.feature_dropout, draw)
 
     def _read(self, inputs: RetrievalInputs) -> tuple[Stream, Stream, Tensor | None]:
         model, batch = self.model, inputs.batch
