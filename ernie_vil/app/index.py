@@ -34,7 +34,7 @@ from ernie_vil.model.scoring import with_similarity
 
 logger = logging.getLogger(__name__)
 
-RERANK = 32
+RERANK = 16  # the default of evaluation too
 
 
 @dataclass(frozen=True)

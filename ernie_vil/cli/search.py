@@ -54,7 +54,7 @@ def index(
 @click.option(
     "--rerank",
     type=click.IntRange(0),
-    help="Candidates that the co-layers score, at least --top; 0 for none.  [default: 32]",
+    help="Candidates that the co-layers score, at least --top; 0 for none.  [default: 16]",
 )
 @json_option
 def search(
