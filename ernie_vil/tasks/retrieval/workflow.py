@@ -63,7 +63,9 @@ def evaluate_recall(
 WORKFLOW = Workflow(
     recipe=RetrievalRecipe,
     build=build,
-    evaluate=lambda recipe, *rest: evaluate_recall(recipe, *rest, recipe.retrieval.shortlist),
+    evaluate=lambda recipe, model, split, out: evaluate_recall(
+        recipe, model, split, out, recipe.retrieval.shortlist
+    ),
     check=check_captions,
     movable=["retrieval.hard_negatives"],
 )
