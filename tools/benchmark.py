@@ -18,7 +18,7 @@ from ernie_vil.cli.main import run
 
 
 def measure(
-    workload: str, config: str, steps: int, seed: int, export: str | None
+    workload: str, config: str, steps: int, seed: int, mode: str | None
 ) -> dict[str, float]:
     """The median over `steps` batches, after one to warm up."""
     import ernie_vil.nn  # noqa: F401, I001  (tunes the process before Paddle is imported)
@@ -26,10 +26,10 @@ def measure(
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ERNIE_VIL_CACHE"] = folder
-        bench = Bench(
-            Path(folder), config, [draw_step(workload, seed + i) for i in range(steps + 1)]
-        )
-        run_step, rates = bench.score(export) if export else getattr(bench, workload)(), []
+        batches = [draw_step(workload, seed + step) for step in range(steps + 1)]
+        bench = Bench(Path(folder), config, batches, data_only=mode == "data")
+        run_step = bench.score(mode) if workload == "score" else getattr(bench, workload)()
+        rates = []
         for step in range(steps + 1):
             start = time.perf_counter()
             pairs = run_step(step)
@@ -49,38 +49,34 @@ def measure(
     metavar="PYTHON SCRIPT",
     help="Run this PyTorch baseline before each workload, and print the ratio.",
 )
-@click.option("--float32", "export", flag_value="float32", help="Score with a float32 export.")
-@click.option("--int8", "export", flag_value="int8", help="Score with an int8 export.")
+@click.option("--float32", "mode", flag_value="float32", help="Score with a float32 export.")
+@click.option("--int8", "mode", flag_value="int8", help="Score with an int8 export.")
+@click.option("--data", "mode", flag_value="data", help="Time only what a data worker does.")
 def benchmark(
     workloads: tuple[str, ...],
     config: str,
     steps: int,
     seed: int,
     baseline: tuple[str, str] | None,
-    export: str | None,
+    mode: str | None,
 ) -> None:
     """Print one JSON line for each workload, with its pairs per second."""
-    if export and workloads != ("score",):
-        raise click.UsageError(f"--{export} goes with the score workload alone.")
-    mode = {"export": export} if export else {}
-    for workload in workloads or SHAPES:
+    workloads = workloads or tuple(name for name in SHAPES if mode != "data" or name != "score")
+    if mode and any((workload == "score") == (mode == "data") for workload in workloads):
+        raise click.UsageError(
+            "--float32 and --int8 go with score alone, and --data with the rest."
+        )
+    options = [f"--steps={steps}", f"--seed={seed}", *[f"--config={config}"] * (config != "base")]
+    for workload in workloads:
         if baseline:
-            options = [
-                "--steps",
-                str(steps),
-                "--seed",
-                str(seed),
-                *["--config", config] * (config != "base"),
-            ]
-            theirs = json.loads(subprocess.check_output([*baseline, *options, workload]))[
-                "pairs_per_second"
-            ]
+            printed = subprocess.check_output([*baseline, *options, workload])
+            theirs = json.loads(printed)["pairs_per_second"]
         # A process for each workload, so that its peak memory is its own.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result = process.submit(measure, workload, config, steps, seed, export).result()
+            result = process.submit(measure, workload, config, steps, seed, mode).result()
         if baseline:
             result |= {"baseline": theirs, "ratio": round(result["pairs_per_second"] / theirs, 2)}
-        click.echo(json.dumps({"workload": workload, **mode, **result}))
+        click.echo(json.dumps({"workload": workload, **({"mode": mode} if mode else {}), **result}))
 
 
 if __name__ == "__main__":

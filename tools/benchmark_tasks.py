@@ -1,5 +1,6 @@
 """Each workload as the product's own task, reading generated files through a recipe."""
 
+import pickle
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,10 @@ Run = Callable[[int], int]
 
 
 class Bench:
-    def __init__(self, folder: Path, config: str, steps: list[Step]) -> None:
-        self.folder, self.config, self.steps = folder, config, steps
+    def __init__(
+        self, folder: Path, config: str, steps: list[Step], data_only: bool = False
+    ) -> None:
+        self.folder, self.config, self.steps, self.data_only = folder, config, steps, data_only
         write_vocabulary(folder / "vocab.txt", read_config(config).vocab_size)
         write_store(folder / "features.h5", [image for step in steps for image in step.images])
 
@@ -145,6 +148,8 @@ class Bench:
         return workflow_of(name).build(self.recipe)
 
     def _training(self, task: Any, examples: Callable[[int], Sequence[Any]]) -> Run:
+        if self.data_only:  # what a data worker does: read, mask, pack and hand over
+            return lambda step: pickle.loads(pickle.dumps(task.collate(examples(step)), 5)).pairs
         stepper = Stepper(task, self.recipe.train.in_steps(1))
 
         def run(step: int) -> int:

@@ -172,6 +172,9 @@ def _fresh_start(settings: ModelSettings) -> tuple[NetworkConfig, Tokenizer, dic
     if not settings.config:
         raise InputError("no model to start from", remedy=remedy)
     config = read_config(settings.config).changed("model.network", **settings.network)
+    if settings.text_encoder and settings.vocab:
+        problem = "model.vocab is set, but model.text_encoder brings its own vocabulary"
+        raise InputError(problem, remedy="Leave out one of them.")
     if settings.text_encoder:
         text = read_text_model(settings.text_encoder)
         weights, config = fit_text_model(text, config)

@@ -9,6 +9,7 @@ import numpy as np
 import paddle
 from tqdm import tqdm
 
+from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.engine import processes
@@ -19,6 +20,7 @@ from ernie_vil.tasks.captioned import pack_images, pack_texts
 _ENCODED_AT_ONCE = 128
 _PHOTOS_IN_MEMORY = 1024
 _CAPTIONS_IN_PIECE = 32
+MAX_PAIRS = 500_000_000  # four times COCO's 5K test; the scores alone then take several GB
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ def rank(
     Finished pieces are kept in the folder `progress`, from which an interrupted call goes on.
     """
     shape = len(corpus), len(corpus.photos[0])
+    if shape[0] * shape[1] > MAX_PAIRS:
+        problem = f"{shape[0]:,} captions by {shape[1]:,} photos is over {MAX_PAIRS:,} pairs"
+        remedy = "Rank fewer photos, with the source's `first_images` or `images`."
+        raise InputError(problem, corpus.place(0), remedy=remedy)
     if "contrast" not in model.heads:
         return Ranking(
             _match(model, corpus, np.ones(shape, bool), progress), None, shape[0] * shape[1]
