@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_MKL_KERNELS = {
+    "7": {"avx512f", "avx512cd", "avx512dq", "avx512bw", "avx512vl"},
+    "5": {"avx2", "fma"},
+}
 
 
 def core_count() -> int:
@@ -29,9 +33,9 @@ def thread_count() -> int:
 def tuned_start() -> Iterator[int]:
     """Surround the first import of Paddle. Yields the number of threads that it should use."""
     threads = thread_count()
-    if _is_amd_with_avx2():
-        # Paddle's MKL otherwise takes a generic path on AMD, at half the speed.
-        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
+    if kernels := _mkl_kernels_for_amd():
+        # Paddle's MKL otherwise takes a generic path on AMD, at half the speed or less.
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", kernels)
     # Idle threads spin for 200 ms by default, which starves data workers and other processes.
     os.environ.setdefault("KMP_BLOCKTIME", "1")
     os.environ.setdefault("GLOG_minloglevel", "2")
@@ -46,12 +50,13 @@ def tuned_start() -> Iterator[int]:
             os.environ["OMP_NUM_THREADS"] = asked
 
 
-def _is_amd_with_avx2() -> bool:
+def _mkl_kernels_for_amd() -> str | None:
+    """MKL's number for the widest instructions of an AMD processor. It finds Intel's by itself."""
     cpuinfo = Path("/proc/cpuinfo")
-    if not cpuinfo.exists():
-        return False
-    text = cpuinfo.read_text()
-    return "AuthenticAMD" in text and " avx2" in text
+    words = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    if "AuthenticAMD" not in words:
+        return None
+    return next((number for number, needs in _MKL_KERNELS.items() if needs <= words), None)
 
 
 def _keep_freed_memory() -> None:
