@@ -3,6 +3,7 @@
 Each cache is keyed by the content of all that it was made from, so none can be stale.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, islice
@@ -165,11 +166,13 @@ class _Part:
         return key, use
 
     def nodes(self) -> tuple[str, Ragged]:
+        """The nodes and their digest, so a new parser that agrees does not stop a run resuming."""
         from ernie_vil.scene_graph.parser import parser_identity
 
         graphs = self.source.graphs
         key = key_of(self.key, parser_identity(), graphs and content_digest(graphs))
-        return key, Ragged(cached_arrays("graphs", key, self._parse), "nodes")
+        arrays = cached_arrays("nodes", key, self._parse)
+        return Ragged(arrays, "digest").text(0), Ragged(arrays, "nodes")
 
     def _tokenise(self) -> Iterator[Arrays]:
         photos: dict[str, int] = {}
@@ -191,12 +194,16 @@ class _Part:
 
     def _parse(self) -> Iterator[Arrays]:
         graphs = tqdm(self._graphs(), "Parsing", len(self.texts), unit="", disable=None, delay=2)
+        digest = hashlib.sha256()
         for chunk in _chunks(graphs):
             pieces = self.tokenizer.split([graph.text for graph in chunk])
             rows = [locate_nodes(graph, p.spans) for graph, p in zip(chunk, pieces, strict=True)]
             nodes = np.array(list(chain.from_iterable(rows)), np.int32).reshape(-1, NODE_COLUMNS)
             # No network reads that far, so nodes beyond are cut either way.
-            yield ragged("nodes", nodes.clip(max=2**15 - 1).astype(np.int16), map(len, rows))
+            arrays = ragged("nodes", nodes.clip(max=2**15 - 1).astype(np.int16), map(len, rows))
+            digest.update(b"".join(array.tobytes() for array in arrays.values()))
+            yield arrays
+        yield strings("digest", [digest.hexdigest()])
 
     def _graphs(self) -> Iterator[SceneGraph]:
         """The user's graph for a caption with the same text, and the parser's for the rest."""
