@@ -58,13 +58,12 @@ class Bench:
         return self._training(task, self._in_order(len(self.steps[0].texts)))
 
     def vcr(self) -> Run:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for step in self.steps:
             for number, image in enumerate(step.images):
                 texts = step.texts[4 * number : 4 * number + 4]
-                choices = [
-                    text[5:] for text in texts
-                ]  # four words of question and a [SEP] go first
+                # Four words of question and a [SEP] go first.
+                choices = [text[5:] for text in texts]
                 rows.append(
                     {"annot_id": f"train-{len(rows)}", "img_id": image.image_id}
                     | {"img_fn": image.image_id, "objects": [], "question": texts[0][:4]}

@@ -44,7 +44,7 @@ def draw_step(workload: str, seed: int) -> Step:
         else random.gamma(9, mean / 9, count).round().clip(least, most).astype(int)
         for count, mean, least, most in SHAPES[workload]
     )
-    texts = [[f"w{id}" for id in random.integers(1000, 30000, length)[2:]] for length in tokens]
+    texts = [[f"w{id}" for id in random.integers(1000, 30000, (n,))[2:]] for n in tokens.tolist()]
     return Step(texts, [_image(f"{seed}-{i}", n - 1, random) for i, n in enumerate(slots)])
 
 
@@ -93,5 +93,5 @@ def _image(name: str, count: int, random: np.random.Generator) -> Regions:
         boxes=corners.astype(np.float32),
         features=random.standard_normal((count, FEATURE_SIZE), np.float32).clip(0),
         class_ids=random.integers(0, CLASSES - 4, (count, 1)) + np.arange(4),
-        class_probs=np.tile(np.float32([0.4, 0.3, 0.2, 0.1]), (count, 1)),
+        class_probs=np.tile(np.array([0.4, 0.3, 0.2, 0.1], np.float32), (count, 1)),
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
+from tqdm.auto import tqdm
 
 from ernie_vil.core.errors import InputError
 
@@ -15,7 +15,8 @@ class _LateBar(tqdm):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         options.pop("name", None)
-        super().__init__(*arguments, **{**options, "delay": 2, "disable": None})
+        options.update(delay=2, disable=None)
+        super().__init__(*arguments, **options)
 
 
 def fetch(name: str, patterns: Sequence[str]) -> Path:

@@ -90,7 +90,7 @@ def with_overrides(values: Mapping[str, Any], overrides: Iterable[str]) -> dict[
             raise InputError(f"cannot read the setting {override!r}", remedy=remedy)
         # Anything but a list, a mapping or null stays text until its field's type converts it.
         structured = text.startswith(("[", "{")) or text == "null"
-        value = _parse_yaml(text, override) if structured else text
+        value: Any = _parse_yaml(text, override) if structured else text
         for part in reversed(key.split(".")):
             value = {part: value}
         result = merged(result, value)

@@ -59,7 +59,8 @@ class Annotations(Generic[Row]):
         self, reader: Reader[Row], data: DataSettings, splits: Sequence[str], *, training: bool
     ) -> None:
         self.reader: Reader[Row] = reader
-        self.data, opened = data, cache(open_features)
+        self.data: DataSettings = data
+        opened = cache(open_features)
         self._parts: list[_Part] = [
             _Part(source, reader, data, training, opened) for source in data.sources(*splits)
         ]

@@ -110,11 +110,11 @@ def choose_photos(
     if source.images:
         wanted = _listed(names, source.images, source.path)
     if source.photo_range:
-        order = sorted(wanted, key=lambda i: hashlib.sha256(encode(names[i])).digest())
+        order = sorted(wanted.tolist(), key=lambda i: hashlib.sha256(encode(names[i])).digest())
         start, end = (round(share * len(order)) for share in source.photo_range)
         wanted = np.sort(np.array(order[start:end], np.int64))
     wanted = wanted[: source.first_images]
-    found = features.find([names[i] for i in wanted])
+    found = features.find([names[i] for i in wanted.tolist()])
     unwanted = features.find([name for path in exclude for name in read_ids(path)])
     excluded = np.isin(found, unwanted[unwanted >= 0])
     positions = np.full(len(names), -1)

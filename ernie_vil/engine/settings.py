@@ -1,10 +1,12 @@
 """Settings of a training run, and the learning rate that they give each step."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import OneOrMore, Settings, Share
 
 Precision = Literal["auto", "float32", "bf16", "fp16"]
@@ -80,3 +82,27 @@ class TrainSettings(Settings):
         free |= {"bad_step_limit"}
         rate_follows_steps = self.schedule == "linear_warmup_decay" and self.warmup_steps > 0
         return free if rate_follows_steps else free | {"steps"}
+
+
+class TrainPlan(TrainSettings):
+    """Training settings whose lengths may be given in epochs and in shares of the run."""
+
+    steps: PositiveInt | None = None  # type: ignore[assignment]
+    """Updates in the whole run. It wins over `epochs`."""
+    epochs: PositiveFloat | None = None
+    """Passes over the training data."""
+    warmup_share: Share = 0
+    """The warm-up as a share of the run, unless `warmup_steps` is given."""
+    decay_shares: OneOrMore[Share] = ()
+    """Where the rate drops, as shares of the run, unless `decay_steps` is given."""
+
+    def in_steps(self, steps_per_epoch: int, extra_steps: int = 0) -> TrainSettings:
+        if not self.steps and not self.epochs:
+            raise InputError("the run has no length", remedy="Set train.steps or train.epochs.")
+        steps = self.steps or math.ceil((self.epochs or 0) * steps_per_epoch) + extra_steps
+        defaults = {
+            "warmup_steps": math.ceil(self.warmup_share * steps),
+            "decay_steps": [round(share * steps) for share in self.decay_shares],
+        }
+        given = self.model_dump(include=set(TrainSettings.model_fields), exclude_unset=True)
+        return TrainSettings(**{**defaults, **given, "steps": steps})

@@ -17,6 +17,6 @@ class Regions:
     features: np.ndarray
     """float16 or float32 [N, D]."""
     class_ids: np.ndarray | None = None
-    """Integer [N, K]: each region's K likeliest classes, best first. K = 1 if only that is known."""
+    """Integer [N, K]: a region's K likeliest classes, best first. K is 1 if no more are known."""
     class_probs: np.ndarray | None = None
     """Float [N, K]: their probabilities. None where only the top class is known."""

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import read_json, write_json, write_text
+from ernie_vil.core.files import write_json, write_text
+from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, read_format
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.features import FeatureIdentity
 from ernie_vil.data.tokenizer import Tokenizer
@@ -16,8 +17,7 @@ from ernie_vil.model.original import read_params
 from ernie_vil.nn.weights import read_safetensors, write_safetensors
 
 FORMAT_VERSION = 1
-CARD, WEIGHTS, VOCABULARY = "model.json", "model.safetensors", "vocab.txt"
-EXPORT = "export.json"
+VOCABULARY, EXPORT = "vocab.txt", "export.json"
 
 
 class ModelCard(Settings):
@@ -56,32 +56,14 @@ def save_description(model: ErnieVil, folder: Path) -> None:
         network=model.config,
         heads=tuple(model.heads),
         features=model.features,
-        answers=model.answers,
+        answers=None if model.answers is None else tuple(model.answers),
     )
     write_text(folder / VOCABULARY, model.tokenizer.as_text())
     write_json(folder / CARD, card.model_dump(mode="json"))
 
 
-def find_model(path: Path) -> Path:
-    """A run's folder stands for its best checkpoint, or else its last."""
-    if not path.is_dir():
-        remedy = "Give a model folder, a run's folder or an unpacked release."
-        raise InputError("no such model folder", path, remedy=remedy)
-    return next((path / name for name in ("best", "last") if (path / name / CARD).exists()), path)
-
-
 def read_card(folder: Path) -> ModelCard:
     return validate(ModelCard, read_format(folder / CARD, "model", FORMAT_VERSION), folder / CARD)
-
-
-def read_format(path: Path, kind: str, known: int) -> object:
-    """The values in a JSON file whose `format_version` must be `known`."""
-    values = read_json(path)
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if version != known:
-        problem = f"{kind} format {version}, where this release reads {known}"
-        raise InputError(problem, path, remedy="Upgrade ernie-vil.")
-    return values
 
 
 def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None = None) -> Saved:

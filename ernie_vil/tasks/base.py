@@ -1,6 +1,5 @@
 """What the tasks of the two-stream model share."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,23 +8,20 @@ from typing import Any, Generic, TypeVar
 import paddle
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.engine import processes
-from ernie_vil.engine.task import Example, Inputs, Peers, Task
+from ernie_vil.engine.epoch_task import EpochTask
+from ernie_vil.engine.task import Example, Inputs
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.rates import rate_scales
-from ernie_vil.model.saved import WEIGHTS, save_model
-from ernie_vil.nn.weights import load_weights, read_safetensors, weights_digest
+from ernie_vil.model.saved import save_model
+from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.recipe import Recipe
 
 R = TypeVar("R", bound=Recipe)
 Metrics = dict[str, Any]
 
 
-class TwoStreamTask(Task[Example, Inputs]):
+class TwoStreamTask(EpochTask[Example, Inputs]):
     model: ErnieVil
-    steps_per_epoch: int
-    extra_steps = 0
-    """What epochs that are longer than the rest add to a run."""
     data_key: str
     """A digest of the training data's content. A run resumes only on the same."""
 
@@ -38,27 +34,8 @@ class TwoStreamTask(Task[Example, Inputs]):
     def save(self, folder: Path) -> None:
         save_model(self.model, folder)
 
-    def restore(self, folder: Path) -> None:
-        load_weights(self.model, read_safetensors(folder / WEIGHTS), folder / WEIGHTS)
-
     def rate_scales(self) -> Mapping[str, float]:
         return self._rate_scales
-
-    @paddle.no_grad()
-    def mean_losses(self) -> dict[str, float]:
-        """Over one epoch, whose batches are the same for any number of processes."""
-        sums, counts = Counter[str](), Counter[str]()
-        for step in range(self.steps_per_epoch)[processes.rank() :: processes.count()]:
-            batch = self.collate(self.plan(step))
-            sums.update({name: float(x) for name, x in self.losses(batch.inputs, Peers()).items()})
-            counts.update(batch.counts)
-        found = processes.gather_objects((sums, counts))
-        losses = {
-            name: sum(own[name] for own, _ in found) / count
-            for name in self.loss_names
-            if (count := sum(own[name] for _, own in found))
-        }
-        return {"loss": sum(losses.values()), **losses}
 
     def identity(self) -> Mapping[str, Any]:
         # The trainer asks before it restores a checkpoint, so these are the first weights.

@@ -10,7 +10,7 @@ import paddle
 from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.core.settings import read_yaml, validate, with_overrides
 from ernie_vil.core.shipped import shipped_or_local
-from ernie_vil.engine import devices, trainer
+from ernie_vil.engine import devices
 from ernie_vil.tasks import original_recipes
 from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.recipe import Recipe
@@ -65,10 +65,7 @@ def converted_recipe(converted: original_recipes.Converted) -> Recipe:
 def train(recipe: Recipe) -> Path:
     """Train, or go on training. Returns the last checkpoint."""
     workflow = workflow_of(recipe.task)
-    task = workflow.build(recipe)
-    settings = recipe.train.in_steps(task.steps_per_epoch, task.extra_steps)
-    resolved = {**recipe.model_dump(mode="json"), "train": settings.model_dump(mode="json")}
-    return trainer.train(task, settings, resolved, [*_MOVABLE, *workflow.movable])
+    return workflow.build(recipe).fit(recipe.train, recipe, [*_MOVABLE, *workflow.movable])
 
 
 def evaluate(recipe: Recipe, model: Path, split: str, out: Path | None = None) -> Metrics:

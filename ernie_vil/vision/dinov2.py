@@ -6,7 +6,7 @@ import paddle
 import paddle.nn.functional as F
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.vision.checkpoint import Checkpoint, Weights
+from ernie_vil.nn.checkpoint import Checkpoint, Weights
 from ernie_vil.vision.layers import Attention, Linear, Norm, constant, scaled
 
 

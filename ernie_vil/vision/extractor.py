@@ -20,8 +20,8 @@ from ernie_vil.data.identity import FeatureIdentity
 from ernie_vil.formats.photos import Photo
 from ernie_vil.formats.region_tsv import largest_classes
 from ernie_vil.formats.regions import Regions
+from ernie_vil.nn.checkpoint import Checkpoint
 from ernie_vil.vision import geometry
-from ernie_vil.vision.checkpoint import Checkpoint
 from ernie_vil.vision.detr import Detr
 from ernie_vil.vision.dinov2 import Dinov2
 

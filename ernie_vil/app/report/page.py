@@ -16,6 +16,7 @@ from ernie_vil.app.report.findings import Figure, Findings
 from ernie_vil.app.report.tables import grid, tables
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import write_text
+from ernie_vil.core.model_folder import CARD, find_model
 from ernie_vil.core.settings import read_yaml
 from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
@@ -24,7 +25,6 @@ from ernie_vil.engine.curves import curves_svg
 from ernie_vil.engine.history import read_metrics, read_validations
 from ernie_vil.engine.run_folder import SETTINGS_FILE
 from ernie_vil.formats.photos import Photo, decode_photo, find_photos
-from ernie_vil.model.saved import CARD, find_model
 from ernie_vil.tasks import workflows
 from ernie_vil.tasks.recipe import Recipe
 

@@ -16,10 +16,10 @@ from ernie_vil.app.pictures.canvas import jpeg
 from ernie_vil.app.web.guard import Limits, Refusal
 from ernie_vil.app.web.messages import PhotoName, Upload, WithPhoto
 from ernie_vil.core.errors import InputError, suggest
+from ernie_vil.core.model_folder import find_model
 from ernie_vil.formats.photos import Photo, decode_photo
 from ernie_vil.formats.regions import Regions
 from ernie_vil.model.building import require_features
-from ernie_vil.model.saved import find_model
 from ernie_vil.vision.extractor import METHOD
 
 JOBS: dict[str, tuple[Callable[[Model], bool], str]] = {

@@ -6,12 +6,13 @@ from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import atomic_path, file_digest, write_json
+from ernie_vil.core.model_folder import CARD
 from ernie_vil.model.export.graphs import graphs_of
 from ernie_vil.model.export.int8 import quantise_join
 from ernie_vil.model.export.running import ExportedModel, Manifest, read_manifest
 from ernie_vil.model.export.translation import translate
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.saved import CARD, EXPORT, VOCABULARY, save_description
+from ernie_vil.model.saved import EXPORT, VOCABULARY, save_description
 
 
 def export_model(model: ErnieVil, out: Path, *, int8: bool = False) -> None:

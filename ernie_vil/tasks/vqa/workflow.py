@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.model_folder import CARD, find_model
 from ernie_vil.data.identity import common_identity
 from ernie_vil.data.packing import PackedBatch
 from ernie_vil.engine import processes
@@ -20,7 +21,6 @@ from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.metrics.vqa import question_accuracies, vqa_accuracy
 from ernie_vil.model.building import load_model, read_tokenizer, start_model
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.saved import CARD, find_model
 from ernie_vil.tasks.annotated import Example, pack, require_readable
 from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.predicting import predict_all

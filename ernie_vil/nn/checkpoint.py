@@ -1,4 +1,4 @@
-"""A pretrained vision model as Transformers saves it: `config.json` and `model.safetensors`."""
+"""A pretrained model as Transformers saves it: `config.json` and `model.safetensors`."""
 
 from dataclasses import dataclass
 from functools import cached_property

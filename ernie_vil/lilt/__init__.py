@@ -1,0 +1,1 @@
+"""LiLT: a layout stream beside a RoBERTa-shaped text model, for forms."""

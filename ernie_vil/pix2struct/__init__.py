@@ -1,0 +1,1 @@
+"""Pix2Struct, MatCha and DePlot: a network that reads pixels and writes text."""

@@ -1,0 +1,1 @@
+"""PIXEL: a language model that reads rendered text."""
