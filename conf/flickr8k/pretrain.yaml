@@ -17,6 +17,8 @@ data:
     dev: {path: Flickr8k.token.txt, images: Flickr_8k.devImages.txt}
     dev100: {path: Flickr8k.token.txt, images: Flickr_8k.devImages.txt, first_images: 100}
   max_length: 40
+pretraining:
+  feature_dropout: 0.3
 train:
   output: runs/flickr8k/pretrain
   epochs: 1.25

@@ -10,11 +10,11 @@ import paddle.nn.functional as F
 from paddle import Tensor
 from pydantic import Field, PositiveInt
 
-from ernie_vil.core.settings import Settings, Share
+from ernie_vil.core.settings import DropoutRate, Settings, Share
 from ernie_vil.data.array_cache import key_of
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.epochs import Draw
-from ernie_vil.data.masking import MaskingSettings
+from ernie_vil.data.masking import MaskingSettings, drop_features
 from ernie_vil.data.negatives import Negatives
 from ernie_vil.data.packing import Images
 from ernie_vil.engine.task import Batch, Peers, Validation
@@ -44,6 +44,8 @@ class PretrainingSettings(Settings):
     """A pool from `ernie-vil mine`. Without one, it is mined before training."""
     pool_size: PositiveInt = 100
     """Photos that are mined for each photo."""
+    feature_dropout: DropoutRate = 0.0
+    """Dropout on the features, with one mask for all of a photo's regions. It helps small sets."""
 
 
 class PretrainingRecipe(Recipe):
@@ -66,6 +68,7 @@ class PretrainingTask(CaptionTask[PretrainingInputs]):
         super().__init__(model, recipe, corpus)
         self.masking, settings = recipe.masking, recipe.pretraining
         self.hard_share, self.shares_rows = settings.hard_share, "contrast" in model.heads
+        self.feature_dropout = settings.feature_dropout
         self.loss_names = (
             *TOKEN_LOSSES.values(),
             REGION_LOSS,
@@ -108,7 +111,14 @@ class PretrainingTask(CaptionTask[PretrainingInputs]):
             own_images[~matching] = len(pairs) + np.arange((~matching).sum())
             shown += photos[~matching].tolist()
         regions = [corpus.features.read(int(position)) for position in shown]
-        images = Images.pack(regions, corpus.data.max_regions)
+        draws = [pair.draw for pair in pairs] + [pair.draw for pair in pairs if not pair.matches]
+        images = Images.pack(
+            [
+                drop_features(image, self.feature_dropout, draw)
+                for image, draw in zip(regions, draws, strict=False)
+            ],
+            corpus.data.max_regions,
+        )
         masked = mask_pairs(
             pairs, regions, images, corpus.tokenizer, corpus.features.identity, self.masking
         )
