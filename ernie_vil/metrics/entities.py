@@ -1,0 +1,77 @@
+"""Entities from IOB tags, and micro-averaged F1 as seqeval's default mode computes it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+OUTSIDE = "O"
+
+
+class Span(NamedTuple):
+    """An entity over the words [start, end)."""
+
+    kind: str
+    start: int
+    end: int
+
+
+def spans_of(tags: Sequence[str]) -> list[Span]:
+    """Read IOB1, IOB2 or IOBES tags. An I- tag that continues nothing opens an entity."""
+    spans: list[Span] = []
+    open_kind = None
+    for place, tag in enumerate(tags):
+        if tag == OUTSIDE:
+            open_kind = None
+            continue
+        prefix, _, kind = tag.partition("-")
+        if prefix in ("I", "E") and kind == open_kind:
+            spans[-1] = spans[-1]._replace(end=place + 1)
+        else:
+            spans.append(Span(kind, place, place + 1))
+        open_kind = None if prefix in ("E", "S") else kind
+    return spans
+
+
+def tags_of(spans: Iterable[Span], length: int) -> list[str]:
+    """IOB2 tags for spans that do not overlap."""
+    tags = [OUTSIDE] * length
+    for kind, start, end in spans:
+        tags[start:end] = [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
+    return tags
+
+
+def set_scores(gold: Collection[Hashable], predicted: Collection[Hashable]) -> dict[str, float]:
+    """Precision, recall and F1 in percent, all 0 without a hit, and the number of gold items."""
+    wanted, given = set(gold), set(predicted)
+    hits = len(wanted & given)
+    return {
+        "precision": 100 * hits / max(len(given), 1),
+        "recall": 100 * hits / max(len(wanted), 1),
+        "f1": 200 * hits / max(len(wanted) + len(given), 1),
+        "support": len(wanted),
+    }
+
+
+def span_scores(
+    gold: Iterable[Iterable[Span]], predicted: Iterable[Iterable[Span]]
+) -> dict[str, Any]:
+    """`set_scores` over all texts together, and under `by_kind` for each kind of entity."""
+    by_kind: dict[str, tuple[set[Hashable], set[Hashable]]] = defaultdict(lambda: (set(), set()))
+    for text, sides in enumerate(zip(gold, predicted, strict=True)):
+        for side, spans in enumerate(sides):
+            for span in spans:
+                by_kind[span.kind][side].add((text, span))
+    wanted, given = ([x for sides in by_kind.values() for x in sides[side]] for side in (0, 1))
+    return {
+        **set_scores(wanted, given),
+        "by_kind": {kind: set_scores(*by_kind[kind]) for kind in sorted(by_kind)},
+    }
+
+
+def entity_scores(
+    gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]]
+) -> dict[str, Any]:
+    """`span_scores` for one list of tags a text. A hit has the same kind, start and end."""
+    if [len(tags) for tags in gold] != [len(tags) for tags in predicted]:
+        raise ValueError("the gold and predicted tags differ in length")
+    return span_scores(map(spans_of, gold), map(spans_of, predicted))
