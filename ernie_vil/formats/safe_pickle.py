@@ -7,7 +7,7 @@ import gzip
 import io
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +19,9 @@ from ernie_vil.core.files import open_bytes
 # Python 2 has one type for text and bytes. This decoding suits text and can be undone for bytes.
 _PYTHON_2_TEXT = ("utf-8", "surrogateescape")
 
+Builders = Mapping[str, Callable[..., Any]]
+PERSISTENT = "persistent id"
+
 
 def is_pickle(path: Path) -> bool:
     return path.suffix.lower() in (".p", ".pkl", ".pickle")
@@ -29,13 +32,17 @@ def load_pickle(path: Path) -> Any:
         return _load(file, path, "")
 
 
-def loads(content: bytes, path: Path, place: str) -> Any:
-    """Unpickle one record of the file `path`. `place` names it in messages, as in `key 17`."""
-    return _load(io.BytesIO(content), path, f"{place}: " if place else "")
+def loads(content: bytes, path: Path, place: str, builders: Builders | None = None) -> Any:
+    """Unpickle one record of the file `path`. `place` names it in messages, as in `key 17`.
+
+    `builders` stand in for further names. The one under `PERSISTENT` resolves persistent ids.
+    """
+    return _load(io.BytesIO(content), path, f"{place}: " if place else "", builders)
 
 
-def _load(file: BinaryIO, path: Path, place: str) -> Any:
+def _load(file: BinaryIO, path: Path, place: str, builders: Builders | None = None) -> Any:
     unpickler = _Unpickler(file, encoding=_PYTHON_2_TEXT[0], errors=_PYTHON_2_TEXT[1])
+    unpickler.builders = {**_ALLOWED, **builders} if builders else _ALLOWED
     try:
         value = unpickler.load()
         return _with_arrays(value, {}) if unpickler.met_numpy else value
@@ -113,10 +120,16 @@ _ALLOWED: dict[str, Callable[..., Any]] = {
 
 class _Unpickler(pickle.Unpickler):
     met_numpy = False
+    builders: Builders
+
+    def persistent_load(self, reference: Any) -> Any:
+        if PERSISTENT not in self.builders:
+            raise _ForbiddenNameError("an object outside the file")
+        return self.builders[PERSISTENT](reference)
 
     def find_class(self, module: str, name: str) -> Any:
         spelling = module.replace("__builtin__", "builtins").replace("numpy._core", "numpy.core")
-        build = _ALLOWED.get(f"{spelling}.{name}")
+        build = self.builders.get(f"{spelling}.{name}")
         if build is None:
             raise _ForbiddenNameError(f"{module}.{name}")
         self.met_numpy |= module.startswith("numpy")

@@ -1,0 +1,95 @@
+import json
+import pickle
+import shutil
+import zipfile
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from ernie_vil.core import hub
+from ernie_vil.core.errors import InputError
+from ernie_vil.nn.checkpoint import Checkpoint
+
+REFERENCE = Path(__file__).parent / "reference"
+VALUES = dict(np.load(REFERENCE / "values.npz"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "toy"}')
+    shutil.copy(REFERENCE / "pytorch_model.bin", tmp_path)
+    return tmp_path
+
+
+def read(folder):
+    return Checkpoint.fetch(str(folder), "other", "toy").weights(strip="")
+
+
+def write_shards(folder):
+    places = {name: f"model-0000{i % 2}-of-00002.safetensors" for i, name in enumerate(VALUES)}
+    for shard in set(places.values()):
+        own = {name: np.array(x + 1, order="C") for name, x in VALUES.items()}
+        save_file({name: x for name, x in own.items() if places[name] == shard}, folder / shard)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+
+
+def test_reads_what_torch_saved(folder):
+    found = read(folder)
+    assert list(found) == list(VALUES)
+    for name, values in VALUES.items():
+        np.testing.assert_array_equal(found[name], values, strict=True)
+
+
+def test_joins_shards_and_prefers_safetensors(folder):
+    write_shards(folder)
+    found = read(folder)
+    for name, values in VALUES.items():
+        np.testing.assert_array_equal(found[name], values + 1)
+    (folder / "model-00001-of-00002.safetensors").unlink()
+    with pytest.raises(InputError, match="every shard"):
+        read(folder)
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_downloads_one_form_of_the_weights(folder, tmp_path_factory, monkeypatch, sharded):
+    if sharded:
+        write_shards(folder)
+    snapshot = tmp_path_factory.mktemp("snapshot")
+
+    def fetch(name, patterns):
+        for path in folder.iterdir():
+            if any(fnmatch(path.name, pattern) for pattern in patterns):
+                shutil.copy(path, snapshot)
+        return snapshot
+
+    monkeypatch.setattr(hub, "fetch", fetch)
+    np.testing.assert_array_equal(read("some/name")["tied"], VALUES["tied"] + sharded)
+    assert (snapshot / "pytorch_model.bin").exists() != sharded
+
+
+def test_refuses_code_and_damage(folder):
+    path = folder / "pytorch_model.bin"
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="cut short"):
+        read(folder)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("archive/data.pkl", pickle.dumps({"weight": print}))
+    with pytest.raises(InputError, match=r"builtins\.print"):
+        read(folder)
+    path.unlink()
+    with pytest.raises(InputError, match=r"neither model\.safetensors"):
+        read(folder)
+
+
+def test_refuses_a_storage_that_is_too_short(folder):
+    with (
+        zipfile.ZipFile(REFERENCE / "pytorch_model.bin") as whole,
+        zipfile.ZipFile(folder / "pytorch_model.bin", "w") as cut,
+    ):
+        for name in whole.namelist():
+            cut.writestr(name, whole.read(name)[: 8 if name.endswith("data/0") else None])
+    with pytest.raises(InputError, match="not a whole pickle"):
+        read(folder)
