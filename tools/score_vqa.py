@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ernie_vil.cli.main import run
-from ernie_vil.formats.splits import has_labels
+from ernie_vil.formats.splits import NoSplitsError, has_labels
 from ernie_vil.formats.vqa import read_questions
 from ernie_vil.formats.vqa_answers import read_answer_list, read_answers
 from ernie_vil.metrics.intervals import percent_report
@@ -41,7 +41,10 @@ def score_vqa(
         report |= percent_report(question_accuracies(questions, answers), photos)
         report |= vqa_accuracy(questions, answers)
         if train:
-            examples = list(read_questions(train, answer_list=names, split="train"))
+            try:
+                examples = list(read_questions(train, answer_list=names, split="train"))
+            except NoSplitsError:
+                examples = list(read_questions(train, answer_list=names))
             guesses = most_frequent_answers(examples, questions)
             report["baseline"] = percent_report(question_accuracies(questions, guesses), photos)
     click.echo(json.dumps(report, indent=2))

@@ -176,7 +176,8 @@ class _Part:
         self.missing, self.excluded = len(photos.missing), len(photos.excluded)
         missing, used = [names[i] for i in photos.missing], int((photos.positions >= 0).sum())
         line = self.place(int(np.argmax(photo_of == photos.missing[0])))[1] if missing else None
-        report_photos(self.source, missing, line, self.excluded, used, max_missing)
+        excluded = self.excluded if exclude else None
+        report_photos(self.source, missing, line, excluded, used, max_missing)
         return photos.positions[photo_of]
 
     def _read_row(self, row: int) -> Regions:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -37,19 +38,32 @@ def key_of(*facts: object) -> str:
 
 def content_digest(path: Path) -> str:
     """`file_digest`, remembered for a large file until the system says that it was written to."""
-    status = path.stat() if path.is_file() else None
-    if (
-        not status
-        or status.st_size < _REMEMBER_ABOVE_BYTES
-        or time.time() - status.st_ctime < _SETTLED_SECONDS
-    ):
+    if not path.is_file() or path.stat().st_size < _REMEMBER_ABOVE_BYTES:
         return file_digest(path)
-    stamp = key_of(
-        path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    )
-    memo = cache_folder("digests") / stamp
+    return _remembered([path.resolve()], lambda: file_digest(path))
+
+
+def folder_digest(folder: Path, files: Sequence[Path]) -> str:
+    """Of the files' content and their names below `folder`, remembered likewise."""
+
+    def digest() -> str:
+        return key_of([(file.relative_to(folder), content_digest(file)) for file in files])
+
+    return _remembered([folder, *files], digest)
+
+
+def _remembered(paths: Sequence[Path], digest: Callable[[], str]) -> str:
+    stamps, changed = hashlib.sha256(), 0.0
+    for path in paths:
+        status = os.stat(path)
+        times = status.st_mtime_ns, status.st_ctime_ns
+        stamps.update(ascii((str(path), status.st_ino, status.st_size, times)).encode())
+        changed = max(changed, status.st_ctime)
+    if time.time() - changed < _SETTLED_SECONDS:
+        return digest()
+    memo = cache_folder("digests") / stamps.hexdigest()[:32]
     if not memo.exists():
-        write_text(memo, file_digest(path))
+        write_text(memo, digest())
     return memo.read_text()
 
 

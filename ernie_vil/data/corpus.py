@@ -18,6 +18,7 @@ from ernie_vil.data.array_cache import (
     Ragged,
     cached_arrays,
     content_digest,
+    folder_digest,
     key_of,
     ragged,
     strings,
@@ -26,7 +27,7 @@ from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.data.masking import NODE_COLUMNS, locate_nodes
 from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_photos
 from ernie_vil.data.tokenizer import Tokenizer
-from ernie_vil.formats.captions import caption_files, read_captions
+from ernie_vil.formats.captions import caption_files, is_filelist, read_captions
 from ernie_vil.scene_graph.graph import SceneGraph, read_graphs
 
 T = TypeVar("T")
@@ -105,7 +106,7 @@ class Corpus:
         lengths = 2 + np.concatenate(
             [part.tokens.lengths[use["rows"]] for part, use in zip(self._parts, uses, strict=True)]
         )
-        return {
+        found = {
             "captions": len(self),
             "photos": len(self.photos[0]),
             "photos_without_features": sum(len(use["missing"]) for use in uses),
@@ -114,6 +115,14 @@ class Corpus:
             "most_tokens": int(lengths.max()),
             "captions_cut": int((lengths > self.data.max_length).sum()),
         }
+        if any(part.source.graphs for part in self._parts):
+            found["captions_with_given_graph"] = sum(
+                part.texts.text(row) in given
+                for part, use in zip(self._parts, uses, strict=True)
+                if (given := part.given_graphs())
+                for row in use["rows"]
+            )
+        return found
 
     def _locate(self, caption: int) -> tuple[int, int]:
         part = int(self._starts.searchsorted(caption, "right")) - 1
@@ -127,8 +136,9 @@ class _Part:
         self.source, self.tokenizer = source, tokenizer
         files = caption_files(source.path)
         # In a folder of photos, a caption's file name says which photo it describes.
-        names = [file.relative_to(source.path) for file in files] if source.path.is_dir() else []
-        self.key = key_of(list(map(content_digest, files)), names, source.split, tokenizer.digest)
+        folder = [folder_digest(source.path, files)] if source.path.is_dir() else []
+        digests = [] if folder else list(map(content_digest, files))
+        self.key = key_of(digests, folder, source.split, tokenizer.digest)
         self.arrays = cached_arrays("captions", self.key, self._tokenise)
         self.tokens, self.texts = Ragged(self.arrays, "tokens"), Ragged(self.arrays, "texts")
         self.names = Ragged(self.arrays, "names")
@@ -158,11 +168,12 @@ class _Part:
         missing = use["missing"]
         line = (
             self.arrays["lines"][np.argmax(self.arrays["photos"] == missing[0])]
-            if len(missing)
+            if len(missing) and not is_filelist(source.path)  # whose lines are its parts'
             else None
         )
         names, limit = [self.names.text(i) for i in missing], data.max_missing if training else None
-        report_photos(source, names, line, len(use["excluded"]), int(use["used"][0]), limit)
+        excluded = len(use["excluded"]) if exclude else None
+        report_photos(source, names, line, excluded, int(use["used"][0]), limit)
         return key, use
 
     def nodes(self) -> tuple[str, Ragged]:
@@ -173,6 +184,16 @@ class _Part:
         key = key_of(self.key, parser_identity(), graphs and content_digest(graphs))
         arrays = cached_arrays("nodes", key, self._parse)
         return Ragged(arrays, "digest").text(0), Ragged(arrays, "nodes")
+
+    def given_graphs(self) -> dict[str, SceneGraph]:
+        """The user's graphs, by their text."""
+        if not (path := self.source.graphs):
+            return {}
+        given = {graph.text: graph for graph in read_graphs(path)}
+        if not any(self.texts.text(row) in given for row in range(len(self.texts))):
+            problem = f"no graph's text is a caption of {self.source.path}"
+            raise InputError(problem, path, remedy="Keep each text exactly as it is there.")
+        return given
 
     def _tokenise(self) -> Iterator[Arrays]:
         photos: dict[str, int] = {}
@@ -212,12 +233,7 @@ class _Part:
         def texts() -> Iterator[str]:
             return map(self.texts.text, range(len(self.texts)))
 
-        given = {g.text: g for g in read_graphs(self.source.graphs)} if self.source.graphs else {}
-        if self.source.graphs and not any(text in given for text in texts()):
-            problem = f"no graph's text is a caption of {self.source.path}"
-            raise InputError(
-                problem, self.source.graphs, remedy="Keep each text exactly as it is there."
-            )
+        given = self.given_graphs()
         parsed = parse_captions(text for text in texts() if text not in given)
         return (given.get(text) or next(parsed) for text in texts())
 

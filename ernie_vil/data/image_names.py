@@ -1,13 +1,14 @@
 """Matching the names that annotations give images to the ids that feature files give them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations, islice
 
 import numpy as np
 
 from ernie_vil.core.errors import InputError, list_some
-from ernie_vil.data.shard import encode, id_hashes
+from ernie_vil.data.shard import decode, encode, id_hashes
 
 _EXTENSIONS = frozenset(
     b"jpg jpeg jpe jfif png gif bmp webp tif tiff ppm pgm avif heic heif jp2 npy npz".split()
@@ -27,6 +28,8 @@ def ambiguous(name: str, matches: Iterable[str]) -> InputError:
 def _split(name: bytes) -> tuple[bytes, bytes]:
     """(stem, extension in lower case). `clip.0007` has none: its ending tells images apart."""
     name = name.replace(b"\\", b"/")
+    if not name.isascii():  # macOS stores é as two characters, where a keyboard types one
+        name = encode(unicodedata.normalize("NFC", decode(name)))
     stem, _, ending = name.rpartition(b".")
     ending = ending.lower()
     return (stem, ending) if stem and ending in _EXTENSIONS else (name, b"")

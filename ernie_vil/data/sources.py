@@ -126,14 +126,18 @@ def report_photos(
     source: Source,
     missing: Sequence[str],
     first_line: int | None,
-    excluded: int,
+    excluded: int | None,
     used: int,
     max_missing: float | None,
 ) -> None:
-    """Say what was left out, or refuse. `max_missing` is None in evaluation, where none may be."""
-    if excluded:
+    """Say what was left out, or refuse.
+
+    `excluded` is None without exclusion lists. `max_missing` is None in evaluation, where no photo
+    may be missing.
+    """
+    if excluded is not None:  # 0 too, which may mean that the lists name photos in another way
         logger.info(f"{source.path}: left out {excluded:,} photos that data.exclude lists.")
-    total = used + excluded + len(missing)
+    total = used + (excluded or 0) + len(missing)
     if missing:
         listing = cache_folder("missing") / f"{key_of(missing)}.txt"
         write_text(listing, "".join(f"{name}\n" for name in missing))

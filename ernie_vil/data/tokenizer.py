@@ -37,14 +37,7 @@ class Tokenizer:
     @classmethod
     def read(cls, path: Path, *, lower_case: bool = True) -> "Tokenizer":
         """One token a line, or `token<TAB>id`."""
-        vocabulary = {}
-        for line, text in read_lines(path):
-            token, tab, number = text.partition("\t")
-            if tab and not number.strip().isdecimal():
-                remedy = "Write one token a line, or token<TAB>id."
-                raise InputError(f"expected an id, found {number!r}", path, line, remedy)
-            if token:
-                vocabulary[token] = int(number) if tab else line - 1
+        vocabulary = _read_vocabulary(path)
         if missing := [token for token in SPECIAL_TOKENS if token not in vocabulary]:
             remedy = "Give a BERT WordPiece vocabulary, such as the vocab.txt of a release."
             raise InputError(f"the vocabulary lacks {', '.join(missing)}", path, remedy=remedy)
@@ -93,3 +86,23 @@ class Tokenizer:
         wordpiece.normalizer = tokenizers.normalizers.BertNormalizer(lowercase=self.lower_case)
         wordpiece.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
         return wordpiece
+
+
+def _read_vocabulary(path: Path) -> dict[str, int]:
+    """Whatever would shift or share ids is refused: the model would read other words."""
+    rows = [(line, text) for line, text in read_lines(path) if text.strip(" \t")]
+    numbered = any("\t" in text.strip(" \t") for _, text in rows)
+    remedy = "Write one token a line, or token<TAB>id, with no title or header."
+    tokens: dict[int, str] = {}
+    for line, text in rows:
+        token, _, number = (part.strip(" \t") for part in text.partition("\t"))
+        if " " in token or not token or (numbered and not number.isdecimal()):
+            expected = "a token and its id" if numbered else "one token"
+            raise InputError(f"expected {expected}, found {text[:80]!r}", path, line, remedy)
+        if not numbered and line != len(tokens) + 1:
+            raise InputError("a blank line would shift the ids", path, line - 1, "Remove it.")
+        if (token_id := int(number) if numbered else line - 1) in tokens:
+            problem = f"{token} has the same id as {tokens[token_id]}"
+            raise InputError(problem, path, line, "Give each token its own id.")
+        tokens[token_id] = token
+    return {token: token_id for token_id, token in tokens.items()}

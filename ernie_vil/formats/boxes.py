@@ -104,7 +104,7 @@ def _gather(entries: Iterable[_Entry]) -> dict[str, GivenBoxes]:
 def _table(path: Path) -> Iterator[_Entry]:
     seen: set[tuple[str, Box]] = set()
     for row in read_table(path, _IMAGE, _COLUMNS):
-        name = row.text("image")
+        name = row.id("image")
         if row.values.get("boxes") is not None:
             yield row, name, _box_list(row), _frame(row)
             continue

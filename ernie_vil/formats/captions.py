@@ -23,6 +23,7 @@ from ernie_vil.formats.tables import (
     find_header,
     first_lines,
     read_table,
+    whole_id,
 )
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ _OPTIONAL = {
 _HEADER_REMEDY = "Correct that, or begin the file with a header that names image and caption."
 _KAGGLE_HEADER = re.compile(r"image_name\| comment_number\| comment\s*", re.IGNORECASE)
 _KNOWN_HEADER = re.compile(rf"{_KAGGLE_HEADER.pattern}|caption\turl\s*", re.IGNORECASE)
+_QUOTED = re.compile(r' *"([^"]*(?:""[^"]*)*)" *')
 
 
 class Caption(NamedTuple):
@@ -51,10 +53,11 @@ class Caption(NamedTuple):
 
 
 class _Layout(NamedTuple):
-    """A layout of one caption a line, with no quoting."""
+    """A layout of one caption a line."""
 
     shape: str
     pattern: re.Pattern[str]
+    separator: str = "\t"
 
 
 _TOKEN_FILE = _Layout(
@@ -74,19 +77,20 @@ _PHOTO_AND_TEXT = _Layout(
 _KAGGLE = _Layout(
     "file.jpg| number| caption",
     re.compile(r"(?P<image>[^|]+)\| *(?P<number>\d+)(?: *\|| +)(?P<text>.*)"),
+    "|",
 )
 
 
 def read_captions(path: Path, split: str | None = None) -> Iterator[Caption]:
     """Stream a file's captions, each with a sentence id of its own.
 
-    `split` picks from a file that labels its rows with splits. Other files are read whole.
+    `split` picks from a file that labels its rows with splits, and is refused for any other.
     Captions without an id in the file are numbered from 0. Empty ones are skipped, and counted.
     """
     image_of_id: dict[str, str] = {}
-    empty, count = [], 0
-    for part in read_filelist(path) if _is_filelist(path) else [path]:
-        for image, sentence_id, text, line in _read_part(part, split):
+    empty, count, wanted = [], 0, SplitFilter(split, path)
+    for part in read_filelist(path) if is_filelist(path) else [path]:
+        for image, sentence_id, text, line in _read_part(part, wanted):
             if not text:
                 empty.append(image)
                 continue
@@ -102,6 +106,7 @@ def read_captions(path: Path, split: str | None = None) -> Iterator[Caption]:
                 raise InputError(problem, part, line, "Give one in every row, or in none.")
             yield Caption(image, sentence_id or str(count), text, line)
             count += 1
+    wanted.finish()
     if empty:
         logger.warning(f"{path}: skipped {len(empty):,} empty captions, of {list_some(empty)}")
     if not count:
@@ -110,16 +115,16 @@ def read_captions(path: Path, split: str | None = None) -> Iterator[Caption]:
 
 def caption_files(path: Path) -> list[Path]:
     """Every file whose content decides what `read_captions` yields, for cache keys."""
-    if _is_filelist(path):
+    if is_filelist(path):
         return [path, *(file for part in read_filelist(path) for file in caption_files(part))]
     return img2dataset.caption_sources(path) if path.is_dir() else [path]
 
 
-def _is_filelist(path: Path) -> bool:
+def is_filelist(path: Path) -> bool:
     return path.suffix.lower() == ".filelist"
 
 
-def _read_part(path: Path, split: str | None) -> Iterator[Caption]:
+def _read_part(path: Path, wanted: SplitFilter) -> Iterator[Caption]:
     """Captions as they stand: the text, and the sentence id, may be empty."""
     if path.is_dir() or path.suffix.lower() == ".tar":
         pairs = enumerate(img2dataset.read_pairs(path), 1)
@@ -129,61 +134,70 @@ def _read_part(path: Path, split: str | None) -> Iterator[Caption]:
         document = read_json(path)
         if "annotations" in document:
             return _read_coco(document, path)
-        return _read_karpathy(document, path, split)
+        return _read_karpathy(document, path, wanted)
     if lines and _KAGGLE_HEADER.fullmatch(lines[0]):
         return _read_layout(path, _KAGGLE)
     if not any(find_header(line, _REQUIRED) for line in lines):
-        for line in lines:
+        for line in map(_unquoted, lines):
             for layout in (_TOKEN_FILE, _CONCEPTUAL, _ORIGINAL, _PHOTO_AND_TEXT):
                 if layout.pattern.fullmatch(line) and not line.lstrip().startswith(("{", '"')):
                     is_conceptual = layout is _CONCEPTUAL
                     return _read_conceptual(path) if is_conceptual else _read_layout(path, layout)
         if lines and not lines[0].lstrip().startswith(("{", "[")):
             problem = (
-                "no header with the columns image, caption, and no known layout of unquoted fields "
+                "no header with the columns image, caption, and no known layout of fields "
                 f"separated by tabs; it begins {lines[0][:80]!r}"
             )
             raise InputError(problem, path, remedy=_HEADER_REMEDY)
-    return _read_named_columns(path, split)
+    return _read_named_columns(path, wanted)
 
 
-def _read_named_columns(path: Path, split: str | None) -> Iterator[Caption]:
-    wanted = SplitFilter(split, path)
+def _read_named_columns(path: Path, wanted: SplitFilter) -> Iterator[Caption]:
     for row in read_table(path, _REQUIRED, _OPTIONAL):
         if not wanted.keeps(row):
             continue
-        image, sentence_id = row.text("image"), row.text("sentence_id", "")
+        image, sentence_id = row.id("image"), row.id("sentence_id", "")
         if not sentence_id and row.has("number"):
-            sentence_id = f"{image}#{row.text('number')}"
+            sentence_id = f"{image}#{row.id('number')}"
         texts = row.texts("caption") or [""]
         for index, text in enumerate(texts):
             suffix = f"#{index}" if sentence_id and len(texts) > 1 else ""
             yield Caption(image, sentence_id + suffix, text, row.line)
-    wanted.require_some()
 
 
 def _read_layout(path: Path, layout: _Layout, *, warn: bool = True) -> Iterator[Caption]:
     started = False
     for number, line in read_lines(path):
-        if not line.strip() or _KNOWN_HEADER.fullmatch(line):
+        if not line.replace(layout.separator, "").strip() or _KNOWN_HEADER.fullmatch(line):
             continue
-        if not (match := layout.pattern.fullmatch(line)):
+        if not (match := layout.pattern.fullmatch(_unquoted(line, layout.separator))):
             if started or "\t" in line.strip():  # a damaged row, or a header of unknown names
                 problem = f"expected {layout.shape}, found {line[:80]!r}"
-                raise InputError(
-                    problem,
-                    path,
-                    number,
-                    _HEADER_REMEDY,
-                )
+                raise InputError(problem, path, number, _HEADER_REMEDY)
             if warn:
                 logger.warning(f"{path}:{number}: skipped as a title: {line[:80]!r}")
             continue
         started = True
         fields = match.groupdict()
-        image = fields["image"].strip()
+        error = Row({}, path, number).error
+        image = whole_id(fields["image"].strip(), error)
         sentence_id = f"{image}#{fields['number']}" if "number" in fields else fields.get("id", "")
-        yield Caption(image, sentence_id.strip(), fields["text"].strip(), number)
+        yield Caption(image, whole_id(sentence_id.strip(), error), fields["text"].strip(), number)
+
+
+def _unquoted(line: str, separator: str = "\t") -> str:
+    """These layouts have no quoting, but a spreadsheet that saves them adds it.
+
+    It quotes every cell, or those with a comma or a quote. Other quotes are the caption's own.
+    """
+    if '"' not in line:
+        return line
+    cells = line.split(separator)
+    quoted = [_QUOTED.fullmatch(cell) for cell in cells]
+    return separator.join(
+        found[1].replace('""', '"') if found and (all(quoted) or {*found[1]} & {*',"'}) else cell
+        for cell, found in zip(cells, quoted, strict=True)
+    )
 
 
 def _read_conceptual(path: Path) -> Iterator[Caption]:
@@ -215,12 +229,12 @@ def _read_coco(document: dict[str, object], path: Path) -> Iterator[Caption]:
         yield Caption(image, row.text("id", ""), row.text("caption", ""), row.line)
 
 
-def _read_karpathy(document: dict[str, object], path: Path, split: str | None) -> Iterator[Caption]:
-    wanted = SplitFilter(split, path)
+def _read_karpathy(
+    document: dict[str, object], path: Path, wanted: SplitFilter
+) -> Iterator[Caption]:
     for photo in document_rows(document, "images", path):
         if wanted.keeps(photo):
             image = photo.text("cocoid", "") or photo.text("filename")  # imgid is only a row index
             for sentence in document_rows(photo.values, "sentences", path):
                 row = Row(sentence.values, path, photo.line, in_document=True)
                 yield Caption(image, row.text("sentid", ""), row.text("raw", ""), photo.line)
-    wanted.require_some()

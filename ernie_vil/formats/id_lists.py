@@ -10,18 +10,28 @@ from ernie_vil.core.files import read_lines
 from ernie_vil.formats.tables import IMAGE_NAMES, Row, find_header, first_lines, read_table
 
 _COLUMNS = {"image": (*IMAGE_NAMES, "id")}
+_MORE_COLUMNS = re.compile(r'\t|"[,;|]|\.(jpe?g|png|webp)[,;|]|^\d+[,;|](?!.*\.\w{3,4}$)', re.I)
 
 
 def read_ids(path: Path) -> list[str]:
     """The distinct images of a file, in order: one a line, or a table's `image` column."""
     lines = first_lines(path)
     if any(line.startswith("{") or find_header(line, _COLUMNS) for line in lines):
-        ids = [row.text("image") for row in read_table(path, _COLUMNS)]
+        ids = [row.id("image") for row in read_table(path, _COLUMNS)]
     else:
-        ids = [text.strip().strip('"') for _, text in read_lines(path) if text.strip()]
+        rows = (Row({"image": text.strip(' \t,;"')}, path, n) for n, text in read_lines(path))
+        ids = [_only_name(row) for row in rows if row.text("image", "")]
     if not ids:
         raise InputError("lists no images", path, remedy="Write one image id or file name a line.")
     return list(dict.fromkeys(ids))
+
+
+def _only_name(row: Row) -> str:
+    """A table taken for names would match no photo, and so leave none out of training."""
+    if _MORE_COLUMNS.search(name := row.id("image")):
+        remedy = "Write one name a line, or begin the file with a header that names image."
+        raise row.error(f"expected one image, found {name[:80]!r}", remedy)
+    return name
 
 
 def coco_image(photo: Row) -> str:

@@ -79,12 +79,13 @@ def read_expressions(
     `refs(unc).p` takes its boxes from `instances`, by default the `instances.json` beside it.
     In the original's rows, `image` is a position in `InlineRegions`.
     """
+    wanted = SplitFilter(split, path)
     if instances := instances_of(path, instances):
-        expressions = _read_refs(path, instances, split)
+        expressions = _read_refs(path, instances, wanted)
     elif is_inline(path):
         expressions = _read_inline(path)
     else:
-        expressions = _read_named_columns(path, split)
+        expressions = _read_named_columns(path, wanted)
     seen = set()
     for expression in expressions:
         if expression.expression_id in seen:
@@ -92,6 +93,7 @@ def read_expressions(
             raise InputError(problem, path, remedy="Remove one, or give it a new id.")
         seen.add(expression.expression_id)
         yield expression
+    wanted.finish()
     if not seen:
         raise InputError("holds no expressions", path, remedy="Check that this is the right file.")
 
@@ -130,7 +132,7 @@ def read_boxes(path: Path, split_ids: Sequence[str]) -> list[Box]:
     for row in read_table(path, _ID_COLUMN, _BOX_COLUMNS):
         if (box := _box(row)) is None:
             raise row.error("no box", _BOX_REMEDY)
-        results.append((unescape_formula(row.text("expression_id")), box))
+        results.append((unescape_formula(row.id("expression_id")), box))
     require_same_ids((key for key, _ in results), split_ids, "expression ids", path)
     box_of = dict(results)
     return [box_of[expression_id] for expression_id in split_ids]
@@ -161,22 +163,20 @@ def _box(row: Row) -> Box | None:
     return x1, y1, x2, y2
 
 
-def _read_named_columns(path: Path, split: str | None) -> Iterator[Expression]:
-    wanted = SplitFilter(split, path)
+def _read_named_columns(path: Path, wanted: SplitFilter) -> Iterator[Expression]:
     for position, row in enumerate(filter(wanted.keeps, read_table(path, _REQUIRED, _OPTIONAL))):
         box, size = _box(row), _size(row) if row.has("width") or row.has("height") else None
         if box:
             _check_target(row, box, size)
         has_id = "expression_id" in row.values
         yield Expression(
-            expression_id=row.text("expression_id") if has_id else str(position),
-            image=row.text("image"),
+            expression_id=row.id("expression_id") if has_id else str(position),
+            image=row.id("image"),
             text=row.text("expression"),
             box=box,
             size=size,
             line=row.line,
         )
-    wanted.require_some()
 
 
 def _size(row: Row) -> tuple[float, float]:
@@ -198,12 +198,11 @@ def _check_target(row: Row, box: Box, size: tuple[float, float] | None) -> None:
         raise row.error(f"{shown} looks like fractions", "Give pixels, or width and height as 1.")
 
 
-def _read_refs(path: Path, instances: Path, split: str | None) -> Iterator[Expression]:
+def _read_refs(path: Path, instances: Path, wanted: SplitFilter) -> Iterator[Expression]:
     refs = load_pickle(path)
     coco = read_document(instances, _without_outline)
     photos = {row.text("id"): row for row in document_rows(coco, "images", instances)}
     objects = {row.text("id"): row for row in document_rows(coco, "annotations", instances)}
-    wanted = SplitFilter(split, path)
     for ref in filter(wanted.keeps, document_rows({"refs": refs}, "refs", path)):
         photo, target = photos.get(ref.text("image_id")), objects.get(ref.text("ann_id"))
         if photo is None or target is None:
@@ -220,7 +219,6 @@ def _read_refs(path: Path, instances: Path, split: str | None) -> Iterator[Expre
                 size=_size(photo),
                 line=ref.line,
             )
-    wanted.require_some()
 
 
 def _without_outline(record: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -29,6 +29,19 @@ _SEPARATORS = "\t,;|"
 _ONE_COLUMN = "\x1f"
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+")  # 1,234 could be either
+_NUMBER_AS_ID = re.compile(
+    r"(?P<whole>\d+)\.0|\d[.,]\d+[Ee]\+\d+|[1-9]\d{0,2}(?:[,\xa0\u202f]\d{3})+"
+)
+
+
+def whole_id(text: str, error: Callable[[str, str], InputError]) -> str:
+    """An id as it was before pandas or a spreadsheet took it for a number."""
+    if not (text[:1].isdigit() and (found := _NUMBER_AS_ID.fullmatch(text))):
+        return text
+    if not found["whole"]:
+        remedy = "Format the ids' column as text, and save the file again from the true ids."
+        raise error(f"the id {text} has been reformatted as a number", remedy)
+    return found["whole"]
 
 
 @dataclass(slots=True)
@@ -53,6 +66,10 @@ class Row:
         if default is None:
             raise self.error(f"{name} is empty or missing", f"Fill in {name}, or remove the row.")
         return default
+
+    def id(self, name: str, default: str | None = None) -> str:
+        """`text`, for a cell that names a photo or a row."""
+        return whole_id(self.text(name, default), self.error)
 
     def texts(self, name: str, separator: str | None = None) -> list[str]:
         """A JSON list, also inside a cell; or the cell, cut at `separator` if one is given."""

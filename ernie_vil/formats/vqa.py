@@ -59,6 +59,7 @@ def read_questions(
     yields questions without text, which is enough for scoring. The original's rows number their
     answers, so they need `answer_list`, and their `image` is a position in `InlineRegions`.
     """
+    wanted = SplitFilter(split, path)
     if inline := is_inline(path):
         questions = _read_inline(path, answer_list)
     elif is_document(lines := first_lines(path), "questions", "annotations"):
@@ -66,7 +67,8 @@ def read_questions(
     elif any(re.search(r'"qas"\s*:\s*\[', line[:200]) for line in lines):
         questions = _read_genome(path)
     else:
-        questions = _read_named_columns(path, annotations, split)
+        rows = filter(wanted.keeps, read_table(path, _REQUIRED, _OPTIONAL))
+        questions = _with_annotations(rows, annotations)
     seen = set()
     for question in questions:
         # Visual Genome's rows, mixed in for training, need not have ids of their own.
@@ -75,6 +77,7 @@ def read_questions(
             raise InputError(problem, path, remedy="Remove one, or give it a new id.")
         seen.add(question.question_id)
         yield question
+    wanted.finish()
     if not seen:
         raise InputError("holds no questions", path, remedy="Check that this is the right file.")
 
@@ -100,29 +103,20 @@ def _read_genome(path: Path) -> Iterator[Question]:
                 )
 
 
-def _read_named_columns(
-    path: Path, annotations: Path | None, split: str | None
-) -> Iterator[Question]:
-    wanted = SplitFilter(split, path)
-    rows = read_table(path, _REQUIRED, _OPTIONAL)
-    yield from _with_annotations(filter(wanted.keeps, rows), annotations)
-    wanted.require_some()
-
-
 def _with_annotations(rows: Iterator[Row], annotations: Path | None) -> Iterator[Question]:
     labels = {}
     if annotations:
         listed = document_rows(_read_document(annotations), "annotations", annotations)
-        labels = {row.text("question_id"): row for row in listed}
+        labels = {row.id("question_id"): row for row in listed}
     for position, row in enumerate(rows):
-        question_id = row.text("question_id") if "question_id" in row.values else str(position)
+        question_id = row.id("question_id") if "question_id" in row.values else str(position)
         label = labels.get(question_id) if annotations else row
         if label is None:
             problem = f"question {question_id} is not in {annotations}"
             raise row.error(problem, "Give the questions and the annotations of one split.")
         yield Question(
             question_id=question_id,
-            image=row.text("image" if "image" in row.values else "image_id"),
+            image=row.id("image" if "image" in row.values else "image_id"),
             text=row.text("question", None if "question" in row.values else ""),
             answers=_answers(label),
             question_type=sys.intern(label.text("question_type", "")),
@@ -170,7 +164,7 @@ def _inline_question(position: str, row: Row, answer_list: Sequence[str]) -> Que
             problem = f"label {label:g} is not among the {len(answer_list):,} answers"
             raise row.error(problem, "Give the answer list that these rows were made with.")
     return Question(
-        question_id=row.text("question_id"),
+        question_id=row.id("question_id"),
         image=position,
         text=row.text("question"),
         scores={answer_list[int(n)]: score for n, score in zip(labels, scores, strict=True)},

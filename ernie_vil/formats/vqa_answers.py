@@ -52,7 +52,7 @@ def write_answers(
 def read_answers(path: Path, split_ids: Sequence[str]) -> list[str]:
     """A result file's answers, in the order of `split_ids`."""
     rows = read_table(path, {"question_id": (), "answer": ("prediction",)})
-    results = [(row.text("question_id"), row.text("answer", "")) for row in rows]
+    results = [(row.id("question_id"), row.text("answer", "")) for row in rows]
     require_same_ids((question_id for question_id, _ in results), split_ids, "question ids", path)
     answer_of = dict(results)
     return [answer_of[question_id] for question_id in split_ids]

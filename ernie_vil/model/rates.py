@@ -28,9 +28,10 @@ def rate_scales(model: ErnieVil, settings: ModelSettings) -> dict[str, float]:
     file = settings.rate_multipliers_file
     multipliers = {**(_read_multipliers(file) if file else {}), **settings.rate_multipliers}
     ours = {theirs: name for name, theirs in original_names(config).items()}
+    lone = tuple(f"encoder.text_layers.{i}." for i in range(config.t_biattention_id[0]))
     for given, multiplier in multipliers.items():
-        prefix = ours.get(given, given)
-        matches = [name for name in names if f"{name}.".startswith(f"{prefix}.")]
+        prefixes = lone if given == "text_prefix" else f"{ours.get(given, given)}."
+        matches = [name for name in names if f"{name}.".startswith(prefixes)]
         if not matches:
             source = "model.rate_multipliers" if given in settings.rate_multipliers else file
             known = [*names, *(theirs for theirs, name in ours.items() if name in scales)]
@@ -67,4 +68,6 @@ def _read_multipliers(path: Path) -> dict[str, float]:
         except ValueError:
             remedy = "Write each row as tensor<TAB>multiplier, with no header."
             raise InputError(f"cannot read {text[:80]!r}", path, line, remedy) from None
+    if not multipliers:
+        raise InputError("lists no tensors", path, remedy="Add some, or do not name the file.")
     return multipliers

@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import file_digest
+from ernie_vil.data import array_cache
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.features import open_features
 from ernie_vil.data.masking import Kind
@@ -19,13 +21,14 @@ ROWS = "image,caption\ntrain_0000,a red ball above a box\ntrain_0001,a blue kite
 @pytest.fixture
 def read(scenes, tmp_path):
     def read(*sources, rows=None, vocab=scenes / "vocab.txt", training=True, **settings):
+        graphs = settings.pop("graphs", True)
         if rows:
             (tmp_path / "captions.csv").write_text(rows)
         splits = {"train": sources or "captions.csv"}
         data = DataSettings(
             **{"root": tmp_path, "features": scenes / "features.h5", "splits": splits, **settings}
         )
-        return Corpus(data, ["train"], Tokenizer.read(vocab), training=training, graphs=True)
+        return Corpus(data, ["train"], Tokenizer.read(vocab), training=training, graphs=graphs)
 
     return read
 
@@ -103,6 +106,34 @@ def test_a_users_graph_replaces_the_parsers(read, tmp_path):
     assert (corpus.nodes(0) == read().nodes(0)).all()
 
 
+def test_checking_reads_the_users_graphs(read, tmp_path):
+    def check(graph):
+        (tmp_path / "graphs.jsonl").write_text(json.dumps(graph))
+        return read({"path": "captions.csv", "graphs": "graphs.jsonl"}, graphs=False).summary()
+
+    assert "captions_with_given_graph" not in read(rows=ROWS).summary()
+    assert check(parser.SceneGraph("a blue kite").to_record())["captions_with_given_graph"] == 1
+    with pytest.raises(InputError, match=r"graphs.jsonl:1: expected a list"):
+        check({"text": "a blue kite"})
+    with pytest.raises(InputError, match="no graph's text is a caption"):
+        check(parser.SceneGraph("A blue kite.").to_record())
+
+
+def test_loose_captions_are_read_again_only_when_one_changes(read, tmp_path, monkeypatch):
+    folder, opened = tmp_path / "loose", []
+    folder.mkdir()
+    for name, content in {"0.png": "", "0.txt": "a box", "1.png": "", "1.txt": "a kite"}.items():
+        (folder / f"train_000{name}").write_text(content)
+    monkeypatch.setattr(array_cache, "_SETTLED_SECONDS", -1)
+    monkeypatch.setattr(array_cache, "file_digest", lambda f: opened.append(f) or file_digest(f))
+    assert read("loose").key == read("loose").key and len(opened) == 2
+    (folder / "train_0001.txt").write_text("a red tent")
+    assert read("loose").text(1) == "a red tent"
+    (folder / "train_0001.txt").rename(folder / "train_0002.txt")
+    (folder / "train_0001.png").rename(folder / "train_0002.png")
+    assert read("loose").image_name(1) == "train_0002.png"
+
+
 def test_a_photo_without_features_is_skipped_only_in_training_and_within_the_limit(read, caplog):
     with pytest.raises(InputError, match=r"captions.csv:4: 1 of 3 photos have no features: dead"):
         read(rows=ROWS + "dead,a box\n")
@@ -117,6 +148,13 @@ def test_excluded_photos_stay_out_of_training_only(read, tmp_path):
     assert photos(corpus) == {"train_0000"}
     assert corpus.summary()["photos_excluded"] == 1
     assert len(read(exclude="test.txt", training=False)) == 2
+
+
+def test_an_exclusion_list_that_matches_nothing_is_reported(read, tmp_path, caplog):
+    (tmp_path / "test.txt").write_text("elsewhere.png\n")
+    with caplog.at_level("INFO", "ernie_vil"):
+        assert len(read(rows=ROWS, exclude="test.txt")) == 2
+    assert "left out 0 photos" in caplog.text
 
 
 def test_splits_by_list_and_by_range(read, scenes, tmp_path):

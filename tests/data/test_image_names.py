@@ -22,6 +22,7 @@ def find(names, ids):
         ("a", "x/y/a.jpeg"),
         ("y/a.jpg", "x/y/a.jpg"),
         ("y\\a.jpg", "y/a.jpg"),
+        ("caf\xe9.jpg", "x/cafe\u0301.jpg"),
         ("25", COCO),
         ("25", f"train2014/{COCO}"),
         ("25", "000000000025.JPG"),

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import tarfile
 import zlib
@@ -68,7 +70,7 @@ def pairs(captions):
 @pytest.mark.parametrize("messy", [False, True])
 def test_each_layout(tmp_path, name, messy):
     content = "\ufeff\r\n" + FILES[name].replace("\n", "\r\n\r\n") if messy else FILES[name]
-    captions = read(tmp_path, content, "dev")
+    captions = read(tmp_path, content)
     assert pairs(captions) == PAIRS
     assert len({caption.sentence_id for caption in captions}) == 3
 
@@ -101,6 +103,38 @@ def test_splits(tmp_path):
     with pytest.raises(InputError, match="no split dev\nChoose from: restval, test"):
         read(tmp_path, content, "dev")
     assert pairs(read(tmp_path, "image,caption,Split\na,x,Train\nb,y,VAL\n", "dev")) == [("b", "y")]
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if name != "karpathy"])
+def test_a_file_without_splits_is_never_taken_whole_as_one(tmp_path, name):
+    with pytest.raises(InputError, match="has no column split, so its test rows"):
+        read(tmp_path, FILES[name], "test")
+
+
+def test_rows_with_a_missing_or_mistyped_split_are_named(tmp_path, caplog):
+    with pytest.raises(InputError, match=":2: no split, though other rows have one"):
+        read(tmp_path, '{"image":"a","text":"x","split":"val"}\n{"image":"b","text":"y"}', "val")
+    with caplog.at_level("INFO", "ernie_vil"):
+        content = "image,caption,split\na,x,train\nb,y,train.\nc,z,trian\n"
+        assert pairs(read(tmp_path, content, "train")) == [("a", "x"), ("b", "y")]
+    assert "trian 1" in caplog.text
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("name", ["original", "token", "two columns"])
+def test_a_layout_saved_again_by_a_spreadsheet(tmp_path, name, quoting):
+    saved = io.StringIO()
+    rows = [line.split("\t") for line in FILES[name].splitlines()]
+    csv.writer(saved, "excel-tab", quoting=quoting).writerows(rows)
+    assert pairs(read(tmp_path, saved.getvalue() + "\t\t\r\n")) == PAIRS
+
+
+def test_ids_that_were_taken_for_numbers(tmp_path):
+    for content in ("image_id,sentence_id,caption\n42.0,7.0,dog\n", "42.0\t7.0\tdog\n"):
+        assert read(tmp_path, content)[0][:3] == ("42", "7", "dog")
+    for name in ("3.91895E+05", "391,895"):
+        with pytest.raises(InputError, match=r":2: the id 3.* has been reformatted as a number"):
+            read(tmp_path, f"image;caption\n{name};dog\n")
 
 
 def test_cocos_own_photos_go_by_number(tmp_path):
@@ -173,12 +207,20 @@ def test_bad_files_name_the_cause(tmp_path, content, message):
     [
         "a 1.jpg\nb.jpg\n",
         "\ufeffa 1.jpg\r\n\r\nb.jpg \r\na 1.jpg",
+        'a 1.jpg,\n,\n"b.jpg",\n',
         "Dev\nn;Image\n1;a 1.jpg\n2;b.jpg",
     ],
 )
 def test_id_lists(tmp_path, content):
     (tmp_path / "ids").write_bytes(content.encode())
     assert read_ids(tmp_path / "ids") == ["a 1.jpg", "b.jpg"]
+
+
+@pytest.mark.parametrize("line", ["42,dog", "a.jpg;dog", "a.jpg#0\tdog", '"a","dog"', "4.2E+07"])
+def test_a_list_of_something_other_than_names_is_refused(tmp_path, line):
+    (tmp_path / "ids").write_text(f"1, é.png\n{line}\n")
+    with pytest.raises(InputError, match=r"ids:2: (expected one image|the id)"):
+        read_ids(tmp_path / "ids")
 
 
 @pytest.mark.shared

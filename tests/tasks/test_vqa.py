@@ -100,6 +100,12 @@ def test_overfits_the_originals_rows(original):
     assert evaluate("run", "val", "vqa.answers=null")["accuracy"] == round(100 * np.mean(best), 2)
 
 
+def test_an_empty_file_of_rates_is_refused(original):
+    Path("rates").write_text("\n")
+    with pytest.raises(InputError, match="rates: lists no tensors"):
+        train("model.rate_multipliers_file=rates")
+
+
 def test_per_tensor_rates_scale_the_update(original):
     Path("rates").write_text("vqa_fc_w_0\t2.5\nvqa_fc_b_1\t2.5\n")
     once = "train.steps=1", "train.weight_decay=0"

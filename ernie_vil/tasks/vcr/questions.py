@@ -100,7 +100,8 @@ class Questions(Sequence[Example]):
         line = (
             file.question(int(np.argmax(photo_of == next(iter(missing))))).line if missing else None
         )
-        report_photos(source, [*missing.values()], line, len(photos.excluded), used.sum(), limit)
+        excluded = len(photos.excluded) if exclude else None
+        report_photos(source, [*missing.values()], line, excluded, used.sum(), limit)
         rows = np.flatnonzero(used[photo_of])
         self.photos_missing += len(missing)
         self.photos_excluded += len(photos.excluded)
