@@ -1,20 +1,14 @@
 """`ernie-vil extract`: photos in, region features out."""
 
 import logging
-import re
 from pathlib import Path
 
 import click
 
+from ernie_vil.cli.shards import shard_option
+
 logger = logging.getLogger(__name__)
 _SKIPPED_SHOWN = 10
-
-
-def _read_shard(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
-    if not match or int(match[1]) >= int(match[2]):
-        raise click.BadParameter("write I/N with I from 0 to N-1, such as 0/8")
-    return int(match[1]), int(match[2])
 
 
 @click.command()
@@ -41,13 +35,7 @@ def _read_shard(_: click.Context, __: click.Parameter, text: str) -> tuple[int, 
 @click.option("--min-regions", type=int, help="Fewest regions of a photo.  [default: 10]")
 @click.option("--max-regions", type=int, help="Most regions of a photo.  [default: 36]")
 @click.option("--threshold", type=float, help="Score that a box must pass.  [default: 0.2]")
-@click.option(
-    "--shard",
-    default="0/1",
-    metavar="I/N",
-    callback=_read_shard,
-    help="Do part I (from 0) of N. The parts may run at once, with the same --out.",
-)
+@shard_option("The parts may run at once, with the same --out.")
 @click.option("--float32", is_flag=True, help="Store float32 instead of float16.")
 @click.option("--strict", is_flag=True, help="Stop at a photo that would be skipped.")
 @click.option("--prune", is_flag=True, help="Drop missing photos even if they are most of a store.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from ernie_vil.cli.extract import _read_shard
+from ernie_vil.cli.shards import shard_option
 
 
 @click.command()
@@ -22,13 +22,7 @@ from ernie_vil.cli.extract import _read_shard
     type=click.Path(path_type=Path, file_okay=False),
     help="Also draw each graph in this folder, as 1.svg, 2.svg and so on.",
 )
-@click.option(
-    "--shard",
-    default="0/1",
-    metavar="I/N",
-    callback=_read_shard,
-    help="Do part I (from 0) of N. The parts' outputs, joined in order, are the whole.",
-)
+@shard_option("The parts' outputs, joined in order, are the whole.")
 @click.option("--model", type=click.Path(path_type=Path), help="A parser that you have trained.")
 def parse(
     file: Path,
