@@ -124,7 +124,7 @@ def _fetch_with_paddlenlp(name: str) -> Path:
         if folder.exists():
             return folder
         if not importlib.util.find_spec("paddlenlp"):
-            remedy = "Run pip install 'ernie-vil[paddlenlp]', or give the model's folder."
+            remedy = "In the project's folder, run pip install '.[paddlenlp]', or give a folder."
             raise InputError("fetching this name needs PaddleNLP", name, remedy=remedy)
         with atomic_path(folder) as partial:
             command = [sys.executable, "-c", _SAVE_WITH_PADDLENLP, name, str(partial)]

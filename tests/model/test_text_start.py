@@ -145,5 +145,5 @@ def test_a_paddlenlp_name_is_fetched_once_in_another_process(tmp_path, monkeypat
 
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert_as_recorded(start("paddlenlp:paddlenlp_ernie"), "paddlenlp_ernie")
-    with pytest.raises(InputError, match=r"ernie-vil\[paddlenlp\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[paddlenlp\]"):
         read_text_model("paddlenlp:unknown")
