@@ -1,0 +1,81 @@
+"""The conversations that ask for an answer in words (`cot`) or as a program (`pot`).
+
+Only the last message differs between questions, and it begins with the table, so a server's
+prefix cache reads the examples once and each table once.
+"""
+
+from ernie_vil.formats.chart_text import SEPARATOR, Table, parse_table
+from ernie_vil.pix2struct.reasoning.server import Message
+
+_TASK = "You answer questions about a chart, from the table of its data. "
+_FORM = (
+    " The answer is a label from the table, Yes or No, or a bare number in the table's own"
+    " units, with no % sign, unit or thousands separator. A ratio is a decimal number."
+)
+_INSTRUCTIONS = {
+    "cot": f'{_TASK}Reason briefly, then end with "The answer is ...".{_FORM}',
+    "pot": f"{_TASK}Reply with only a short program in plain Python, which copies the values that"
+    f" it needs from the table and sets the variable ans to the answer.{_FORM}",
+}
+
+_LOANS = """TITLE | Library loans in thousands
+Year | Novels | Comics
+2021 | 64 | 18
+2020 | 41.5 | 25
+2019 | 58 | 12"""
+_TRAVEL = """Characteristic | Share of pupils
+Bus | 42%
+Bicycle | 27%
+On foot | 21%
+Car | 10%"""
+
+# Table, question, reasoning, program.
+_EXAMPLES = (
+    (
+        _LOANS,
+        "How many comics were lent in 2020?",
+        "The row for 2020 has 25 under Comics. The answer is 25.",
+        "comics_2020 = 25\nans = comics_2020",
+    ),
+    (
+        _TRAVEL,
+        "What is the second most common way to get to school?",
+        "The largest share is Bus with 42, then Bicycle with 27. The answer is Bicycle.",
+        'shares = {"Bus": 42, "Bicycle": 27, "On foot": 21, "Car": 10}\n'
+        "ans = sorted(shares, key=shares.get)[-2]",
+    ),
+    (
+        _LOANS,
+        "What is the average of the novels in 2019 and 2021?",
+        "Novels are 58 in 2019 and 64 in 2021. (58 + 64) / 2 = 61. The answer is 61.",
+        "novels = [58, 64]\nans = sum(novels) / len(novels)",
+    ),
+    (
+        _TRAVEL,
+        "Is the sum of the two smallest bars greater than the largest?",
+        "The two smallest are 10 and 21, and 10 + 21 = 31. The largest is 42. The answer is No.",
+        "shares = sorted([42, 27, 21, 10])\nans = shares[0] + shares[1] > shares[-1]",
+    ),
+    (
+        _TRAVEL,
+        "What percentage of pupils walk?",
+        "The row for On foot has 21%. The answer is 21.",
+        "on_foot = 21\nans = on_foot",
+    ),
+)
+
+
+def conversation(method: str, table: Table, question: str) -> list[Message]:
+    messages = [{"role": "system", "content": _INSTRUCTIONS[method]}]
+    for example_table, example_question, reasoning, program in _EXAMPLES:
+        solution = reasoning if method == "cot" else f"```python\n{program}\n```"
+        messages.append(_request(parse_table(example_table), example_question))
+        messages.append({"role": "assistant", "content": solution})
+    return [*messages, _request(table, question)]
+
+
+def _request(table: Table, question: str) -> Message:
+    lines = [f"Title: {table.title}"] if table.title else []
+    for number, row in enumerate(table.rows):
+        lines.append(f"{f'Row {number}' if number else 'Header'}: {SEPARATOR.join(row)}")
+    return {"role": "user", "content": "\n".join([*lines, "", f"Question: {question}"])}
