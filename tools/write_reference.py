@@ -54,7 +54,7 @@ def commands_page() -> str:
         "# Commands\n\nResults go to standard output, progress and messages to standard error.\n"
         "A mistake in the input gives one message and exit status 2.\n"
     ]
-    root = click.Context(cli, info_name="ernie-vil", terminal_width=100)
+    root = click.Context(cli, info_name="ernie-vil", terminal_width=100, **cli.context_settings)
     for name in COMMANDS:
         command = cli.get_command(root, name)
         assert command is not None

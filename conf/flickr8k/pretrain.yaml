@@ -4,8 +4,7 @@ model:
   init: runs/flickr8k/align
   frozen_text_layers: 4
   rate_multipliers:  # what is already trained moves slowly
-    encoder.text_layers.4: 0.1
-    encoder.text_layers.5: 0.1
+    text_prefix: 0.1
     encoder.feature: 0.1
     heads.contrast: 0.1
     heads.words.bias: 20  # it has the word frequencies to learn, and few steps

@@ -5,8 +5,7 @@ model:
   network: {match_weight: 0.5}
   frozen_text_layers: 4
   rate_multipliers:  # what is already trained moves slowly
-    encoder.text_layers.4: 0.1
-    encoder.text_layers.5: 0.1
+    text_prefix: 0.1
     encoder.feature: 0.1
     heads.contrast: 0.1
 data:

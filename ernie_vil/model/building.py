@@ -55,7 +55,8 @@ class ModelSettings(Settings):
     n_layers: NonNegativeInt | None = None
     """For layer decay: the text layers plus the co-layers. By default, counted."""
     rate_multipliers: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    """Rate multipliers by the start of a parameter's name, or by the original's tensor name."""
+    """Rate multipliers by the start of a parameter's name, or by the original's tensor name.
+    `text_prefix` names the text layers before the first co-layer."""
     rate_multipliers_file: Path | None = None
     """The same, as rows of `tensor<TAB>multiplier`: the original's `lr_decay_dict_file`."""
 

@@ -28,7 +28,7 @@ from tests.scenes import recipe_for, values_for
 from tests.support import ROOT, ernie_vil
 
 GROUPS = {
-    "pretrain": {"pretraining": {"contrast": True, "hard_share": 0.5}},
+    "pretrain": {"pretraining": {"contrast": True, "hard_share": 0.5, "feature_dropout": 0.2}},
     "retrieval": {
         "retrieval": {
             "contrast": True,
