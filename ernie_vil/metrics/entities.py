@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 OUTSIDE = "O"
 
@@ -13,6 +13,13 @@ class Span(NamedTuple):
     kind: str
     start: int
     end: int
+
+
+class Kinded(Protocol):
+    """Any hashable entity."""
+
+    @property
+    def kind(self) -> str: ...
 
 
 def spans_of(tags: Sequence[str]) -> list[Span]:
@@ -53,7 +60,7 @@ def set_scores(gold: Collection[Hashable], predicted: Collection[Hashable]) -> d
 
 
 def span_scores(
-    gold: Iterable[Iterable[Span]], predicted: Iterable[Iterable[Span]]
+    gold: Iterable[Iterable[Kinded]], predicted: Iterable[Iterable[Kinded]]
 ) -> dict[str, Any]:
     """`set_scores` over all texts together, and under `by_kind` for each kind of entity."""
     by_kind: dict[str, tuple[set[Hashable], set[Hashable]]] = defaultdict(lambda: (set(), set()))

@@ -1,0 +1,197 @@
+"""Pages in JSON: plain words and boxes, FUNSD, XFUND, and PaddleOCR's label files."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.files import parse_json, read_json, read_lines
+from ernie_vil.formats.pages import Mention, Page, corners_of, split_line
+from ernie_vil.formats.photos import SUFFIXES, read_photo
+
+logger = logging.getLogger(__name__)
+
+MAX_BYTES = 1 << 30
+_NO_ENTITY = ("", "o", "other", "others", "ignore", "none")
+_PADDLEOCR_ROW = re.compile(r"([^\t\[{][^\t]*)\t+\s*(\[.*)")
+_BOX_KEYS, _TEXT_KEYS = ("box", "bbox", "points"), ("text", "transcription")
+_SHAPE = 'Write a page as {"width": W, "height": H, "words": [{"text": T, "box": [x0,y0,x1,y1]}]}.'
+
+
+@dataclass(frozen=True)
+class _Record:
+    """A page as the file has it."""
+
+    values: Any
+    name: str
+    picture: str | None = None
+    """The name of its scan, without an ending."""
+
+
+def read_forms(path: Path, *, repair: bool = False) -> Iterator[Page]:
+    """The pages of one file, whose content tells its layout."""
+    empty = True
+    for record in _records(path):
+        empty = False
+        yield _page(record, path, repair)
+    if empty:
+        raise InputError("holds no pages", path, remedy=_SHAPE)
+
+
+def page_from_json(values: Any, name: str, *, repair: bool = False) -> Page:
+    return _page(_Record(values, name), None, repair)
+
+
+def find_picture(path: Path, stem: str) -> Path | None:
+    """The scan of an annotated page: beside its file, or where FUNSD and PaddleOCR keep it."""
+    folders = (
+        path.parent,
+        path.parent / "image",
+        path.parent / "images",
+        path.parent / "../images",
+    )
+    names = [stem + ending for suffix in sorted(SUFFIXES) for ending in (suffix, suffix.upper())]
+    found = (folder / name for folder in folders if folder.is_dir() for name in names)
+    return next((file for file in found if file.is_file()), None)
+
+
+def report_unknown_sizes(pages: Iterable[Page]) -> None:
+    if names := [page.name for page in pages if not page.size_is_known]:
+        message = "No page size or scan was found for %s, so the extent of the boxes is used."
+        logger.warning(f"warning: {message}", list_some(names, 2))
+
+
+def _records(path: Path) -> Iterator[_Record]:
+    rows = ((number, text) for number, text in read_lines(path) if text.strip())
+    head = [row for _, row in zip(range(2), rows, strict=False)]
+    if not head:
+        return
+    if _PADDLEOCR_ROW.match(head[0][1].strip()):
+        for number, text in chain(head, rows):
+            if not (row := _PADDLEOCR_ROW.match(text.strip())):
+                remedy = "Write each row as the picture's name, a tab and a JSON list."
+                raise InputError("not a row of a PaddleOCR label file", path, number, remedy)
+            fields = parse_json(row[2], path, number)
+            yield _Record({"form": fields}, f"{path}:{number}", Path(row[1]).stem)
+    elif len(head) == 2 and all(text.strip()[0] + text.strip()[-1] == "{}" for _, text in head):
+        for number, text in chain(head, rows):
+            yield _Record(parse_json(text, path, number), f"{path}:{number}")
+    else:
+        yield from _document_records(read_json(path, max_bytes=MAX_BYTES), path)
+
+
+def _document_records(document: Any, path: Path) -> Iterator[_Record]:
+    pages = document
+    if isinstance(document, dict):
+        pages = _get(document, "documents", "pages")
+    elif isinstance(document, list) and document and _get(document[0], *_BOX_KEYS) is not None:
+        document, pages = {"words": document}, None
+    if isinstance(pages, list):
+        yield from (_Record(page, f"{path}#{number}") for number, page in enumerate(pages, 1))
+    else:
+        yield _Record(document, str(path), path.stem)
+
+
+def _page(record: _Record, path: Path | None, repair: bool) -> Page:
+    values, name = record.values, record.name
+    size = _size(values)
+    if size is None and path and record.picture and (scan := find_picture(path, record.picture)):
+        size = read_photo(scan, shrink_to=1)[1:]
+    if isinstance(fields := _get(values, "form", "document"), list):
+        page = _form(fields, size, name, repair)
+    elif isinstance(words := _get(values, "words", "tokens"), list):
+        page = _plain(words, _get(values, "boxes", "bboxes"), size, name, repair)
+    else:
+        raise InputError('has no list "words" or "form"', name, remedy=_SHAPE)
+    label = _get(values, "label")
+    return page if label is None else replace(page, label=str(label).strip())
+
+
+def _size(values: Any) -> Any:
+    for holder in (values, _get(values, "img")):
+        if (size := (_get(holder, "width"), _get(holder, "height"))) != (None, None):
+            return size
+    return _get(values, "size")
+
+
+def _plain(words: list[Any], boxes: Any, size: Any, name: str, repair: bool) -> Page:
+    if isinstance(boxes, list):
+        return Page.of([_text(word) for word in words], boxes, size, name=name, repair=repair)
+    if not all(isinstance(word, dict) for word in words):
+        raise InputError("its words have no boxes", name, remedy=_SHAPE)
+    names = [_get(word, "segment") for word in words]
+    numbers: dict[str, int] = {}
+    segments = None if None in names else [numbers.setdefault(str(n), len(numbers)) for n in names]
+    texts = [_text(_get(word, *_TEXT_KEYS)) for word in words]
+    boxes = [_get(word, *_BOX_KEYS) for word in words]
+    return Page.of(texts, boxes, size, name=name, segments=segments, repair=repair)
+
+
+def _form(fields: list[Any], size: Any, name: str, repair: bool) -> Page:
+    """Each field is a segment and, unless its label says otherwise, an entity."""
+    words: list[tuple[Any, Any]] = []
+    segments: list[int] = []
+    entities: list[Mention] = []
+    entity_of: dict[str, int | None] = {}
+    for number, field in enumerate(fields):
+        own = _words_of(field, f"field {number + 1}", name)
+        kind = str(_get(field, "label", "key_cls") or "").strip().lower()
+        is_entity = bool(own) and kind not in _NO_ENTITY
+        if (key := str(_get(field, "id"))) in entity_of and key != "None":
+            raise InputError(f"two fields have the id {key}", name, remedy="Give each its own id.")
+        entity_of[key] = len(entities) if is_entity else None
+        if is_entity:
+            entities.append(Mention(kind, tuple(range(len(words), len(words) + len(own)))))
+        words += own
+        segments += [number] * len(own)
+    texts, boxes = [text for text, _ in words], [box for _, box in words]
+    page = Page.of(texts, boxes, size, name=name, segments=segments, repair=repair)
+    if fields and all(_get(field, "label", "key_cls") is None for field in fields):
+        return page
+    return replace(page, entities=tuple(entities), links=_links(fields, entity_of, name))
+
+
+def _words_of(field: Any, owner: str, name: str) -> list[tuple[Any, Any]]:
+    """Without FUNSD's empty words, as its published scores are."""
+    words, text = _get(field, "words"), _text(_get(field, *_TEXT_KEYS))
+    if isinstance(words, list) and words:
+        found = [(_text(_get(word, *_TEXT_KEYS)), _get(word, *_BOX_KEYS)) for word in words]
+        return [(word, box) for word, box in found if not isinstance(word, str) or word.strip()]
+    if not isinstance(text, str):
+        raise InputError(f"{owner} has no text", name, remedy='Give it "text" or "words".')
+    return list(split_line(text, corners_of(_get(field, *_BOX_KEYS), owner, name)))
+
+
+def _links(
+    fields: list[Any], entity_of: dict[str, int | None], name: str
+) -> tuple[tuple[int, int], ...]:
+    links = set()
+    for number, field in enumerate(fields, 1):
+        given = _get(field, "linking") or []
+        for link in given if isinstance(given, list) else [given]:
+            ids = [str(end) for end in link] if isinstance(link, list) else []
+            if len(ids) != 2 or not all(end in entity_of for end in ids):
+                remedy = "Write each link as the ids of two fields of that page."
+                raise InputError(f"field {number} has the link {link!r:.60}", name, remedy=remedy)
+            first, second = (entity_of[end] for end in ids)
+            if first is not None and second is not None:
+                links.add((first, second))
+    return tuple(sorted(links))
+
+
+def _get(values: Any, *keys: str) -> Any:
+    """The value of the first of these keys that an object has, in any letter case."""
+    if not isinstance(values, dict):
+        return None
+    if keys[0] in values:
+        return values[keys[0]]
+    lowered = {str(key).strip().lower(): value for key, value in values.items()}
+    return next((lowered[key] for key in keys if key in lowered), None)
+
+
+def _text(word: Any) -> Any:
+    return str(word) if type(word) in (int, float) else word

@@ -1,0 +1,195 @@
+"""Pages from any file or folder: JSON, a PDF's own text, or a scan through OCR."""
+
+import functools
+import importlib
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ernie_vil.core import runtime
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import require_file
+from ernie_vil.formats.forms import find_picture, read_forms, report_unknown_sizes
+from ernie_vil.formats.pages import Page, corners_of, split_line
+from ernie_vil.formats.photos import SUFFIXES, Photo, read_photo, upright
+
+logger = logging.getLogger(__name__)
+
+_ANNOTATIONS = (".json", ".jsonl")
+_RENDERED_SIDE = 2000  # the most that the OCR reads
+
+
+class Sheet(NamedTuple):
+    page: Page
+    picture: Callable[[], Photo | None]
+    """What the page looks like, if that is known. Call it before asking for the next sheet."""
+
+
+def read_pages(paths: Iterable[Path], *, repair: bool = False) -> list[Page]:
+    """All pages of these files and folders. One in a subfolder has that for its default label."""
+    pages = []
+    for path in paths:
+        for file in page_files(path):
+            folders = file.relative_to(path).parts[:-1] if path.is_dir() else ()
+            for page, _ in read_sheets(file, repair=repair):
+                unlabelled = page.label is None and folders
+                pages.append(replace(page, label=folders[0]) if unlabelled else page)
+    report_unknown_sizes(pages)
+    return pages
+
+
+def page_files(path: Path) -> list[Path]:
+    """A file itself, or a folder's JSON files. A folder without any gives its PDFs and scans."""
+    if not path.is_dir():
+        return [require_file(path)]
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if not any(part.startswith(".") for part in file.relative_to(path).parts) and file.is_file()
+    )
+    for suffixes in (_ANNOTATIONS, (".pdf", *SUFFIXES)):
+        if found := [file for file in files if file.suffix.lower() in suffixes]:
+            _report_unread(files, found, path)
+            return found
+    raise InputError("holds no pages", path, remedy="Give JSON files, PDFs or scans.")
+
+
+def read_sheets(path: Path, *, repair: bool = False) -> Iterator[Sheet]:
+    suffix = path.suffix.lower()
+    if suffix == ".pdf":
+        yield from _pdf_sheets(require_file(path))
+    elif suffix in SUFFIXES:
+        for number, photo in enumerate(_frames(path), 1):
+            name = str(path) if number == 1 else f"{path}#{number}"
+            page = recognise(photo, (photo.width, photo.height), name)
+            yield Sheet(page, functools.partial(lambda photo: photo, photo))
+    else:
+        for page in read_forms(path, repair=repair):
+            yield Sheet(page, functools.partial(_scan_of, path, page))
+
+
+def recognise(photo: Photo, size: tuple[float, float], name: str) -> Page:
+    """Read a scan. Boxes come in the units of `size`, and each line of text is a segment."""
+    _extra("rapidocr", "ocr", name)
+    result = _ocr()(np.ascontiguousarray(photo.pixels[:, :, ::-1]))  # it takes BGR
+    scale = np.divide(size, photo.pixels.shape[1::-1])
+    texts = getattr(result, "txts", None) or ()  # a blank page gives another type of result
+    boxes = [corners_of(result.boxes[n] * scale, "a line", name) for n in range(len(texts))]
+    return _page_of(zip(texts, boxes, strict=True), size, name, lines=True)
+
+
+def _frames(path: Path) -> Iterator[Photo]:
+    """A fax or a scanner's TIFF holds many pages."""
+    yield read_photo(path)
+    with Image.open(path) as image:
+        with _refusing_damage(path):
+            count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        for number in range(1, count):
+            with _refusing_damage(path):
+                image.seek(number)
+                photo = upright(image, None)
+            yield photo
+
+
+def _report_unread(files: list[Path], found: list[Path], folder: Path) -> None:
+    stems = {file.stem for file in found}
+    others = [f for f in files if f.suffix.lower() in (".pdf", *SUFFIXES) and f.stem not in stems]
+    if others:
+        message = "warning: %s holds JSON files, so %d PDFs and scans in it are not read as pages."
+        logger.warning(message, folder, len(others))
+
+
+def _scan_of(path: Path, page: Page) -> Photo | None:
+    scan = find_picture(path, path.stem) if page.name == str(path) else None
+    return read_photo(scan, shrink_to=_RENDERED_SIDE) if scan else None
+
+
+def _pdf_sheets(path: Path) -> Iterator[Sheet]:
+    """Boxes are in points, from the top left corner of the page as a viewer shows it."""
+    pdfplumber = _extra("pdfplumber", "pdf", path)
+    logging.getLogger("pdfminer").setLevel(logging.ERROR)
+    with _refusing_damage(path):
+        document = pdfplumber.open(path)
+    with document:
+        with _refusing_damage(path):
+            sheets = document.pages
+        for sheet in sheets:
+            name, picture = f"{path}#{sheet.page_number}", functools.partial(_render, sheet, path)
+            with _refusing_damage(path):
+                left, top, right, bottom = _shown_part(sheet)
+                words = [
+                    (w["text"], [w["x0"] - left, w["top"] - top, w["x1"] - left, w["bottom"] - top])
+                    for w in sheet.dedupe_chars().extract_words(x_tolerance_ratio=0.15)
+                ]
+                pictured = sum(one["width"] * one["height"] for one in sheet.images)
+            size = right - left, bottom - top
+            # A scanner's stamp or page number does not make a scan a page of text.
+            if pictured and (not words or (pictured > size[0] * size[1] / 2 and len(words) < 20)):
+                yield Sheet(recognise(picture(), size, name), picture)
+            else:
+                yield Sheet(_page_of(words, size, name, lines=False), picture)
+            sheet.close()
+
+
+def _shown_part(sheet: Any) -> tuple[float, float, float, float]:
+    """The crop box in the frame of the words, which pdfplumber gets wrong on a turned page."""
+    (x0, x1), (y0, y1) = np.sort(np.reshape(sheet.page_obj.mediabox, (2, 2)), axis=0).T
+    (a0, a1), (b0, b1) = np.sort(np.reshape(sheet.page_obj.cropbox, (2, 2)), axis=0).T
+    margins = np.roll(np.maximum([a0 - x0, y1 - b1, x1 - a1, b0 - y0], 0), sheet.rotation // 90)
+    left, top, right, bottom = (np.add(sheet.mediabox, margins * [1, 1, -1, -1])).tolist()
+    return left, top, right, bottom
+
+
+def _render(sheet: Any, path: Path) -> Photo:
+    with _refusing_damage(path), _extra("pypdfium2", "pdf", path).PdfDocument(path) as document:
+        page = document[sheet.page_number - 1]
+        image = page.render(scale=_RENDERED_SIDE / max(page.get_size())).to_pil().convert("RGB")
+    return Photo(np.asarray(image), *image.size)
+
+
+def _page_of(
+    pieces: Iterable[tuple[str, list[float]]], size: tuple[float, float], name: str, *, lines: bool
+) -> Page:
+    """What lies wholly off the page cannot be seen, and is left out."""
+    words, boxes, segments = [], [], []
+    for number, (text, whole) in enumerate(pieces):
+        for word, box in split_line(text, whole):
+            if min(box[2:]) > 0 and box[0] < size[0] and box[1] < size[1]:
+                words.append(word)
+                boxes.append(box)
+                segments.append(number)
+    inside = np.reshape(boxes, (-1, 4)).round(2).clip(0, size * 2)
+    return Page.of(words, inside, size, name=name, segments=segments if lines else None)
+
+
+@functools.cache
+def _ocr() -> Any:
+    from rapidocr import RapidOCR
+
+    threads = {"EngineConfig.onnxruntime.intra_op_num_threads": runtime.thread_count()}
+    return RapidOCR(params={"Global.log_level": "error", **threads})
+
+
+def _extra(module: str, extra: str, source: str | Path) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        remedy = f'In the clone, run pip install ".[{extra}]"; or give words and boxes as JSON.'
+        raise InputError(f"reading it needs {module}", source, remedy=remedy) from None
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the parsers fail with many types of their own
+        remedy = "Remove its password if it has one, or save it again from a viewer."
+        raise InputError(f"cannot read its pages ({error!r:.120})", path, remedy=remedy) from None
