@@ -1,0 +1,184 @@
+"""LiLT and text models as Transformers or the original saves them, converted to our names."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ernie_vil.core import hub
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import read_json
+from ernie_vil.core.settings import validate
+from ernie_vil.lilt.config import Card, Heads, LiltConfig
+from ernie_vil.lilt.network import Stored
+from ernie_vil.lilt.tokenizer import PUBLISHED_FILES, Tokenizer
+from ernie_vil.nn.checkpoint import Checkpoint, Weights, read_weight_file
+
+LILT_TYPES = ("lilt", "liltrobertalike")
+_FROM_ZERO = ("bert",)  # the others count positions from the padding's id + 1
+_TEXT_TYPES = ("roberta", "xlm-roberta", "camembert", *_FROM_ZERO)
+_PREFIX = re.compile(r"^(lilt|roberta|bert)\.")
+# {} is where the layout stream's names have "layout_".
+_STREAM_PARTS = {
+    "query": "attention.self.{}query",
+    "key": "attention.self.{}key",
+    "value": "attention.self.{}value",
+    "output": "attention.{}output.dense",
+    "attention_norm": "attention.{}output.LayerNorm",
+    "up": "{}intermediate.dense",
+    "down": "{}output.dense",
+    "ffn_norm": "{}output.LayerNorm",
+}
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class TextModel:
+    source: str | Path
+    sizes: dict[str, Any]
+    """The text stream's part of a `LiltConfig`."""
+    tokenizer: Tokenizer
+    weights: Arrays
+
+
+@dataclass(frozen=True)
+class LayoutModel:
+    source: str | Path
+    sizes: dict[str, Any]
+    """The layout stream's part of a `LiltConfig`. A bare file of weights does not give `heads`."""
+    weights: Arrays
+
+
+def read_text_model(name: str) -> TextModel:
+    checkpoint = Checkpoint.fetch(name, *_TEXT_TYPES, *LILT_TYPES)
+    return _text_model(name, checkpoint, _plain(checkpoint.weights(strip="")))
+
+
+def read_layout_model(name: str) -> LayoutModel:
+    """A whole LiLT, or the original's `lilt-only-base`: its folder, or its file of weights."""
+    if Path(name).is_file():
+        beside = Path(name).with_name("config.json")
+        weights = Weights(read_weight_file(Path(name)), Path(name))
+        config = read_json(beside) if beside.is_file() else {}
+        return _layout_model(name, config if isinstance(config, dict) else {}, _plain(weights))
+    checkpoint = Checkpoint.fetch(name, *LILT_TYPES)
+    return _layout_model(name, checkpoint.config, _plain(checkpoint.weights(strip="")))
+
+
+def read_published(name: str) -> Stored:
+    checkpoint = Checkpoint.fetch(name, *LILT_TYPES)
+    saved = _plain(checkpoint.weights(strip=""))
+    if "embeddings.word_embeddings.weight" not in saved:
+        remedy = "Give it a text model with `ernie-vil lilt join`."
+        raise InputError("holds only a layout stream", name, remedy=remedy)
+    text = _text_model(name, checkpoint, saved)
+    layout = _layout_model(name, checkpoint.config, saved)
+    network = validate(LiltConfig, text.sizes | layout.sizes, name)
+    heads, head_weights = _heads(checkpoint.config, saved, network)
+    weights = text.weights | layout.weights | head_weights
+    return Stored(name, Card(network=network, heads=heads), text.tokenizer, weights)
+
+
+def _plain(weights: Weights) -> Weights:
+    def rename(name: str) -> str:
+        return _PREFIX.sub("", name).replace(".gamma", ".weight").replace(".beta", ".bias")
+
+    return Weights({rename(name): array for name, array in weights.items()}, weights.path)
+
+
+def _text_model(name: str, checkpoint: Checkpoint, saved: Weights) -> TextModel:
+    config = checkpoint.config
+    checkpoint.option("position_embedding_type", "absolute")
+    words = saved["embeddings.word_embeddings.weight"]
+    positions = saved["embeddings.position_embeddings.weight"][_first_position(config) :]
+    kind = saved["embeddings.token_type_embeddings.weight"][0]
+    layers = config.get("num_hidden_layers", 12)
+    weights = {
+        "encoder.text.words.weight": words,
+        "encoder.text.positions.weight": positions + kind,
+        **_layer(saved, "encoder.text.norm", "embeddings.LayerNorm"),
+        **_stream(saved, "text", layers),
+    }
+    sizes = {
+        "vocab_size": len(words),
+        "positions": len(positions),
+        "layers": layers,
+        "heads": config.get("num_attention_heads", 12),
+        "width": words.shape[1],
+        "ffn_width": len(saved["encoder.layer.0.intermediate.dense.weight"]),
+        "activation": checkpoint.option("hidden_act", "gelu", "relu"),
+        "epsilon": config.get("layer_norm_eps", 1e-12),
+        "dropout": config.get("hidden_dropout_prob", 0.1),
+        "attention_dropout": config.get("attention_probs_dropout_prob", 0.1),
+    }
+    tokenizer = Tokenizer.read(hub.fetch(name, PUBLISHED_FILES))
+    if not 0.9 * len(words) <= tokenizer.size <= len(words):  # tables are often rounded up
+        problem = f"its tokenizer has {tokenizer.size:,} tokens, its weights {len(words):,}"
+        raise InputError(problem, name, remedy="Put the text model's own tokenizer beside them.")
+    return TextModel(name, sizes, tokenizer, weights)
+
+
+def _layout_model(name: str, config: dict[str, Any], saved: Weights) -> LayoutModel:
+    tables = {
+        axis: saved[f"layout_embeddings.{axis}_position_embeddings.weight"] for axis in "xyhw"
+    }
+    positions = saved["layout_embeddings.box_position_embeddings.weight"][_first_position(config) :]
+    layers = sum(key.endswith("layout_query.weight") for key in saved)
+    weights = {
+        **{f"encoder.layout.{axis}.weight": table for axis, table in tables.items()},
+        "encoder.layout.positions.weight": positions,
+        **_layer(saved, "encoder.layout.project", "layout_embeddings.box_linear_embeddings"),
+        **_layer(saved, "encoder.layout.norm", "layout_embeddings.LayerNorm"),
+        **_stream(saved, "layout", layers),
+    }
+    sizes = {
+        "positions": len(positions),
+        "layers": layers,
+        "layout_width": positions.shape[1],
+        "layout_ffn_width": len(saved["encoder.layer.0.layout_intermediate.dense.weight"]),
+        "box_width": tables["x"].shape[1],
+        "coordinates": len(tables["x"]),
+    }
+    if "num_attention_heads" in config:
+        sizes["heads"] = config["num_attention_heads"]
+    return LayoutModel(name, sizes, weights)
+
+
+def _heads(config: dict[str, Any], saved: Weights, network: LiltConfig) -> tuple[Heads, Arrays]:
+    """Both forms of the tagger are called `classifier`, so only their shapes tell them apart."""
+    if "classifier.weight" in saved:
+        count, width = saved["classifier.weight"].shape
+        heads = Heads(tags=_labels(config, count), read_layout=width > network.width)
+        return heads, _layer(saved, "tags", "classifier")
+    if "classifier.out_proj.weight" in saved:
+        classes = _labels(config, len(saved["classifier.out_proj.weight"]))
+        weights = _layer(saved, "classes.hidden", "classifier.dense")
+        weights |= _layer(saved, "classes.output", "classifier.out_proj")
+        return Heads(classes=classes, read_layout=False), weights
+    return Heads(), {}
+
+
+def _labels(config: dict[str, Any], count: int) -> tuple[str, ...]:
+    names = config.get("id2label") or {}
+    return tuple(str(names.get(str(number), f"LABEL_{number}")) for number in range(count))
+
+
+def _first_position(config: dict[str, Any]) -> int:
+    default = 0 if config.get("model_type") == "lilt" else 1
+    return 0 if config.get("model_type") in _FROM_ZERO else config.get("pad_token_id", default) + 1
+
+
+def _stream(saved: Weights, stream: str, layers: int) -> Arrays:
+    weights: Arrays = {}
+    for number in range(layers):
+        for ours, theirs in _STREAM_PARTS.items():
+            name = f"encoder.layer.{number}.{theirs.format('layout_' * (stream == 'layout'))}"
+            weights |= _layer(saved, f"encoder.layers.{number}.{stream}.{ours}", name)
+    return weights
+
+
+def _layer(saved: Weights, ours: str, theirs: str) -> Arrays:
+    return {f"{ours}.weight": saved[f"{theirs}.weight"].T, f"{ours}.bias": saved[f"{theirs}.bias"]}
