@@ -89,7 +89,12 @@ def check(config: Path, overrides: tuple[str, ...]) -> None:
     found, faults = workflows.check(workflows.read_recipe(config, overrides, "check"))
     click.echo(json.dumps(found, indent=2))
     if faults:
-        raise InputError("\n".join(dict.fromkeys(map(str, faults))))
+        by_remedy: dict[str | None, dict[str, None]] = {}
+        for fault in faults:
+            alone = InputError(fault.problem, fault.path, fault.line)
+            by_remedy.setdefault(fault.remedy, {})[str(alone)] = None
+        lines = [line for remedy, problems in by_remedy.items() for line in (*problems, remedy)]
+        raise InputError("\n".join(filter(None, lines)))
 
 
 @click.command()

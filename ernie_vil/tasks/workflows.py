@@ -13,6 +13,7 @@ from ernie_vil.core.shipped import shipped_or_local
 from ernie_vil.engine import devices
 from ernie_vil.tasks import original_recipes
 from ernie_vil.tasks.base import Metrics, Workflow
+from ernie_vil.tasks.checking import check_recipe
 from ernie_vil.tasks.recipe import Recipe
 
 TASKS = {
@@ -76,12 +77,4 @@ def evaluate(recipe: Recipe, model: Path, split: str, out: Path | None = None) -
 
 def check(recipe: Recipe) -> tuple[Metrics, list[InputError]]:
     """What each split holds, and what is wrong with those that cannot be read."""
-    found, faults = {}, []
-    named = [*recipe.data.train, *filter(None, [recipe.data.validation])]
-    for split in dict.fromkeys([*recipe.data.splits, *named]):
-        try:
-            found[split] = workflow_of(recipe.task).check(recipe, split)
-        except InputError as fault:
-            found[split] = {"error": str(fault)}
-            faults.append(fault)
-    return found, faults
+    return check_recipe(workflow_of(recipe.task), recipe)
