@@ -32,6 +32,7 @@ COMMANDS: dict[str, str] = {
     "run-finetuning": "original",
     "run-inference": "original",
     "export": "export",
+    "lilt": "lilt",
     "doctor": "doctor",
 }
 
