@@ -16,28 +16,49 @@ from ernie_vil.nn.sequences import Sequences
 
 
 class Attention(paddle.nn.Layer):
-    def __init__(self, width: int, source_width: int, inner: int, heads: int, rate: float) -> None:
+    def __init__(
+        self,
+        width: int,
+        source_width: int,
+        inner: int,
+        heads: int,
+        rate: float,
+        *,
+        bias: bool = True,
+        scaled: bool = True,
+    ) -> None:
         super().__init__()
-        self.heads, self.rate, self.scale = heads, rate, (inner // heads) ** -0.5
-        self.query = Linear(width, inner)
-        self.key = Linear(source_width, inner)
-        self.value = Linear(source_width, inner)
-        self.output = Linear(inner, width)
+        self.heads, self.rate, self.bias, self.scaled = heads, rate, bias, scaled
+        self.scale = (inner // heads) ** -0.5 if scaled else 1.0
+        self.query = Linear(width, inner, bias=bias)
+        self.key = Linear(source_width, inner, bias=bias)
+        self.value = Linear(source_width, inner, bias=bias)
+        self.output = Linear(inner, width, bias=bias)
 
     def forward(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
         if not kernels.on_cpu(x) and paddle.is_autocast_enabled():
             return self.fused(x, queries, source, keys)
-        if paddle.in_dynamic_mode() and (fold := folding.cheapest(self, x, queries, source, keys)):
+        may_fold = self.bias and paddle.in_dynamic_mode()
+        if may_fold and (fold := folding.cheapest(self, x, queries, source, keys)):
             return fold(self, x, queries, source, keys)
         return self.plain(x, queries, source, keys)
 
-    def plain(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
-        """The reference form. On a CPU, three products are quicker than one and a split."""
+    def plain(
+        self,
+        x: Tensor,
+        queries: Sequences,
+        source: Tensor,
+        keys: Sequences,
+        offsets: Tensor | None = None,
+    ) -> Tensor:
+        """The reference form. `offsets` [S, heads, L, L] take the place of the padding's mask."""
+        # On a CPU, three products are quicker than one and a split.
         q = queries.split_heads(self.query(x), self.heads)
         k = keys.split_heads(self.key(source), self.heads)
         v = keys.split_heads(self.value(source), self.heads)
         scores = paddle.matmul(q, k, transpose_y=True)
-        weights = self.weigh(scores, keys.hidden_from(queries, self.heads))
+        hidden = keys.hidden_from(queries, self.heads) if offsets is None else offsets
+        weights = self.weigh(scores, hidden)
         return self.output(queries.join_heads(paddle.matmul(weights, v)))
 
     def fused(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
@@ -50,6 +71,8 @@ class Attention(paddle.nn.Layer):
             sequences.pad(rows).reshape([0, 0, self.heads, -1])
             for sequences, rows in ((queries, q), (keys, k), (keys, v))
         )
+        if not self.scaled:  # the kernel always divides by this
+            q = q * q.shape[-1] ** 0.5
         hidden = keys.hidden_from(queries, 1).astype(q.dtype)
         rate = self.rate if self.training else 0.0
         seen = F.scaled_dot_product_attention(q, k, v, hidden, rate, training=self.training)
@@ -57,11 +80,13 @@ class Attention(paddle.nn.Layer):
 
     def weigh(self, scores: Tensor, hidden: Tensor) -> Tensor:
         """Attention weights over the last axis, with dropout."""
-        weights = F.softmax(scores * self.scale + hidden)
+        weights = F.softmax((scores * self.scale if self.scaled else scores) + hidden)
         return dropout(weights, self.rate if self.training else 0)
 
 
 def _project_together(x: Tensor, *linears: Linear) -> list[Tensor]:
     weight = paddle.concat([linear.weight for linear in linears], axis=1)
+    if linears[0].bias is None:
+        return paddle.split(paddle.matmul(x, weight), len(linears), axis=1)
     bias = paddle.concat([linear.bias for linear in linears])
     return paddle.split(kernels.linear(x, weight, bias), len(linears), axis=1)

@@ -35,6 +35,13 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tenso
     return F.layer_norm(x, weight.shape, weight, bias, epsilon)
 
 
+def rms_norm(x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
+    if _trains_on_cpu(x):
+        return _RMSNorm.apply(x, weight, epsilon)
+    x = x.astype("float32")
+    return x * paddle.rsqrt((x * x).mean(-1, keepdim=True) + epsilon) * weight
+
+
 def take_rows(x: Tensor, index: Tensor) -> Tensor:
     """x[index], for an index of any shape."""
     if on_cpu(x):
@@ -72,6 +79,29 @@ class _Linear(PyLayer):
             None if ctx.frozen[1] else paddle.matmul(*factors, transpose_x=True),
             None if ctx.frozen[2] else paddle.to_tensor(to_numpy(grad).sum(0)),
         )
+
+
+class _RMSNorm(PyLayer):
+    @staticmethod
+    def forward(ctx: PyLayerContext, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
+        ctx.frozen = x.stop_gradient, weight.stop_gradient
+        ctx.save_for_backward(x, weight)
+        rows, result = to_numpy(x), paddle.empty_like(x)
+        ctx.scale = (np.einsum("ij,ij->i", rows, rows)[:, None] / x.shape[1] + epsilon) ** -0.5
+        normal = np.multiply(rows, ctx.scale, out=to_numpy(result))
+        normal *= to_numpy(weight)
+        return result
+
+    @staticmethod
+    def backward(ctx: PyLayerContext, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = map(to_numpy, ctx.saved_tensor())
+        above, normal, result = to_numpy(grad), x * ctx.scale, paddle.empty_like(grad)
+        weight_grad = paddle.to_tensor(np.einsum("ij,ij->j", above, normal))
+        x_grad = np.multiply(above, weight, out=to_numpy(result))
+        normal *= np.einsum("ij,ij->i", x_grad, normal)[:, None] / x.shape[1]
+        x_grad -= normal
+        x_grad *= ctx.scale
+        return None if ctx.frozen[0] else result, None if ctx.frozen[1] else weight_grad
 
 
 class _LayerNorm(PyLayer):

@@ -8,12 +8,14 @@ from ernie_vil.nn import kernels
 
 
 class Linear(paddle.nn.Layer):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, *, bias: bool = True) -> None:
         super().__init__()
         self.weight = self.create_parameter([inputs, outputs], default_initializer=Constant(0))
-        self.bias = self.create_parameter([outputs], is_bias=True)
+        self.bias = self.create_parameter([outputs], is_bias=True) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.bias is None:
+            return paddle.matmul(x, self.weight)
         return kernels.linear(x, self.weight, self.bias)
 
 
@@ -26,6 +28,16 @@ class LayerNorm(paddle.nn.Layer):
 
     def forward(self, x: Tensor) -> Tensor:
         return kernels.layer_norm(x, self.weight, self.bias, self.epsilon)
+
+
+class RMSNorm(paddle.nn.Layer):
+    def __init__(self, width: int, epsilon: float = 1e-6) -> None:
+        super().__init__()
+        self.epsilon = epsilon
+        self.weight = self.create_parameter([width], default_initializer=Constant(1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return kernels.rms_norm(x, self.weight, self.epsilon)
 
 
 class Embedding(paddle.nn.Layer):

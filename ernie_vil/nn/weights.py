@@ -58,6 +58,18 @@ def load_weights(
     optional: Collection[str] = (),
 ) -> None:
     """Copy `arrays` into the layer. Every parameter that is not `optional` must be among them."""
+    check_weights(layer, arrays, source, optional)
+    for name, parameter in layer.named_parameters():
+        if name in arrays:
+            parameter.set_value(np.ascontiguousarray(arrays[name], np.float32))
+
+
+def check_weights(
+    layer: paddle.nn.Layer,
+    arrays: Mapping[str, np.ndarray],
+    source: str | Path,
+    optional: Collection[str] = (),
+) -> None:
     parameters = dict(layer.named_parameters())
     if missing := [name for name in parameters if name not in arrays and name not in optional]:
         remedy = "Check that the configuration belongs to these weights, and that none was lost."
@@ -71,7 +83,6 @@ def load_weights(
                 source,
                 remedy="Use the configuration that these weights were trained with.",
             )
-        parameter.set_value(np.ascontiguousarray(arrays[name], np.float32))
 
 
 def initialise(

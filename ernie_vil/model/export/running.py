@@ -1,6 +1,5 @@
 """An export behind the methods of `ErnieVil`, so that every command can use one."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +11,6 @@ from paddle import Tensor
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import file_digest
 from ernie_vil.core.model_folder import read_format
-from ernie_vil.core.runtime import thread_count
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.packing import Images, Texts
 from ernie_vil.data.tokenizer import Tokenizer
@@ -21,6 +19,7 @@ from ernie_vil.model.encoder import Encoded, Encoder, Slots, Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import EXPORT, ModelCard
 from ernie_vil.nn.kernels import take_rows
+from ernie_vil.nn.onnx_graph import open_session
 from ernie_vil.nn.weights import to_numpy
 
 FORMAT_VERSION = 1
@@ -48,18 +47,6 @@ class Manifest(Settings):
 def read_manifest(folder: Path) -> Manifest:
     values = read_format(folder / EXPORT, "export", FORMAT_VERSION)
     return validate(Manifest, values, folder / EXPORT)
-
-
-def open_session(graph: Path | bytes) -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports to its maker by default
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
-    options.enable_mem_pattern = False  # it would plan again for every new shape
-    # Each graph has its own threads, which must not spin while the next graph runs.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 class Graph(paddle.nn.Layer):

@@ -1,0 +1,102 @@
+"""Writing an ONNX graph one call at a time, and running it."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from ernie_vil import __version__
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.runtime import thread_count
+
+OPSET, IR_VERSION = 20, 9  # the first with Gelu
+RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
+_INLINE_BYTES = 1 << 12
+
+# A value's name, or an array that becomes a constant.
+Operand = str | np.ndarray | np.generic | list[int]
+
+
+class GraphBuilder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.inputs: list[onnx.ValueInfoProto] = []
+        self.outputs: list[onnx.ValueInfoProto] = []
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[str, np.ndarray] = {}
+        self._numbers = itertools.count()
+
+    def node(self, kind: str, *inputs: Operand, output: str = "", **attributes: Any) -> str:
+        """Add an operator, and return the name of its result."""
+        names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+        output = output or f"{kind}_{next(self._numbers)}"
+        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def constant(self, value: np.ndarray | np.generic | list[int], name: str = "") -> str:
+        name = name or f"constant_{next(self._numbers)}"
+        self.constants[name] = np.asarray(value, np.int64 if isinstance(value, list) else None)
+        return name
+
+    def serialise(self) -> bytes:
+        """The file's content, without whatever the outputs do not need."""
+        model, constants = self._pruned()
+        if sum(array.nbytes for array in constants.values()) > onnx.checker.MAXIMUM_PROTOBUF:
+            problem = f"the {self.name} graph is over ONNX's limit of 2 GB"
+            raise InputError(problem, remedy="Export with --int8, or a smaller network.")
+        model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in constants.items())
+        return model.SerializeToString()
+
+    def open(self) -> Any:
+        """A session without a file in between, and so with no limit of size."""
+        model, constants = self._pruned()
+        large = {name: x for name, x in constants.items() if x.nbytes > _INLINE_BYTES}
+        for name, array in constants.items():
+            describe = _external if name in large else numpy_helper.from_array
+            model.graph.initializer.append(describe(array, name))
+        return open_session(model.SerializeToString(), large)
+
+    def _pruned(self) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:
+        needed, nodes = {output.name for output in self.outputs}, []
+        for node in reversed(self.nodes):
+            if node.output[0] in needed:
+                needed.update(node.input)
+                nodes.append(node)
+        versions = {"": OPSET} | {node.domain: 1 for node in nodes if node.domain}
+        model = helper.make_model(
+            helper.make_graph(nodes[::-1], self.name, self.inputs, self.outputs),
+            opset_imports=[helper.make_opsetid(*version) for version in versions.items()],
+            ir_version=IR_VERSION,
+            producer_name="ernie-vil",
+            producer_version=__version__,
+        )
+        return model, {name: array for name, array in self.constants.items() if name in needed}
+
+
+def open_session(graph: Path | bytes, constants: Mapping[str, np.ndarray] | None = None) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports to its maker by default
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    options.enable_mem_pattern = False  # it would plan again for every new shape
+    # Each graph has its own threads, which must not spin while the next graph runs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if constants:  # the session copies them
+        arrays = map(np.ascontiguousarray, constants.values())
+        values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, arrays))
+        options.add_external_initializers(list(constants), values)
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def _external(array: np.ndarray, name: str) -> onnx.TensorProto:
+    kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+    tensor = onnx.TensorProto(name=name, data_type=kind, dims=array.shape)
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value=name)
+    return tensor
