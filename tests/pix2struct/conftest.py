@@ -1,0 +1,1 @@
+from tests.pix2struct.support import bars, bars_run  # noqa: F401
