@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ernie_vil.cli.chart_ask import ask
 from ernie_vil.cli.training import PATH
 from ernie_vil.core.errors import InputError
 
@@ -143,3 +144,6 @@ def _formatted(name: str, result: "Generated", form: str, *, named: bool) -> str
         return f"## {escape_markdown(name)}\n\n{text}\n" if named else text
     text = as_csv(result.as_table())
     return f"{as_csv(Table([[name]]))}{text}\n" if named else text
+
+
+chart.add_command(decoding_options(ask))

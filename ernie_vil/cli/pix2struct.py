@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from ernie_vil.cli.chart import decoding_options, find_images, reported
+from ernie_vil.cli.pix2struct_data import make_data
 from ernie_vil.cli.training import PATH, takes_recipe
 
 _MODEL = click.option("--model", required=True, help="A hub name, a model's folder or a run's.")
@@ -107,3 +108,6 @@ def evaluate(
         reader, pairs[:limit], metric, shuffle_images=shuffle_images, max_tokens=max_tokens, out=out
     )
     click.echo(json.dumps(scores, indent=2))
+
+
+pix2struct.add_command(make_data)
