@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,57 +14,56 @@ from ernie_vil.cli.training import PATH
 from ernie_vil.core.errors import InputError
 
 logger = logging.getLogger(__name__)
+_option = partial(click.option, show_default=True)
 
 
-@click.command(context_settings={"show_default": True})
+@click.command()
 @click.argument("image", type=PATH, required=False)
 @click.argument("question", required=False)
-@click.option(
+@_option(
     "--server", metavar="URL", help="An OpenAI-compatible API, such as http://localhost:8080/v1."
 )
-@click.option("--llm", metavar="NAME", help="The server's model, if it has several.")
-@click.option(
-    "--key-variable", metavar="NAME", help="The environment variable that holds its API key."
-)
-@click.option(
+@_option("--llm", metavar="NAME", help="The server's model, if it has several.")
+@_option("--key-variable", metavar="NAME", help="The environment variable that holds its API key.")
+@_option(
     "--method",
     type=click.Choice(["cot", "pot", "both"]),
     default="both",
     help="Chain of thought, program of thought, or a vote of both.",
 )
-@click.option(
+@_option(
     "--samples", type=click.IntRange(1, 100), default=1, help="Replies of each method that vote."
 )
-@click.option(
+@_option(
     "--temperature",
     type=click.FloatRange(0, 2),
     default=0.4,
     help="Of the replies after the first.",
 )
-@click.option("--reply-tokens", type=click.IntRange(1), default=512, help="Longest reply.")
-@click.option(
+@_option("--reply-tokens", type=click.IntRange(1), default=512, help="Longest reply.")
+@_option(
     "--timeout",
     type=click.FloatRange(0, 86400, min_open=True),
     default=120,
     help="Seconds for a reply.",
 )
-@click.option(
+@_option(
     "--model",
     metavar="NAME",
     help="Reads the table: google/deplot by default. Without --server, it answers by itself.",
 )
-@click.option("--tables", type=PATH, help="Use the tables in these JSON lines of `chart table`.")
-@click.option("--json", "as_json", is_flag=True, help="Print the table, replies and votes too.")
-@click.option(
+@_option("--tables", type=PATH, help="Use the tables in these JSON lines of `chart table`.")
+@_option("--json", "as_json", is_flag=True, help="Print the table, replies and votes too.")
+@_option(
     "--questions",
     type=PATH,
     multiple=True,
     help="Answer a ChartQA, JSONL or CSV file, and print the scores. May be repeated.",
 )
-@click.option("--images", type=PATH, help="The folder of its charts, if they are not beside it.")
-@click.option("--out", type=PATH, help="JSON lines for the answers to --questions.")
-@click.option("--limit", type=click.IntRange(1), help="Only the first questions of each file.")
-@click.option(
+@_option("--images", type=PATH, help="The folder of its charts, if they are not beside it.")
+@_option("--out", type=PATH, help="JSON lines for the answers to --questions.")
+@_option("--limit", type=click.IntRange(1), help="Only the first questions of each file.")
+@_option(
     "--parallel", type=click.IntRange(1, 64), default=1, help="Questions at the server at once."
 )
 def ask(

@@ -1,7 +1,7 @@
 """`ernie-vil pix2struct make-data`: the pretraining data of Pix2Struct and MatCha."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ from ernie_vil.core.runtime import thread_count
 
 _PIXELS = click.IntRange(32, 4096)
 _CHARACTERS = click.IntRange(8, 10_000)
+_option = partial(click.option, show_default=True)
 
 Command = Callable[..., Any]
 
 
-@click.group("make-data", context_settings={"show_default": True})
+@click.group("make-data")
 def make_data() -> None:
     """Generate pretraining data: OUT/train and OUT/val, each with images and pairs.jsonl."""
 
@@ -25,10 +26,10 @@ def make_data() -> None:
 def _writes_examples(build: Command) -> Command:
     """Turn a function that builds a generator into a command that writes its examples."""
 
-    @click.option("--out", type=PATH, required=True, help="A new folder.")
-    @click.option("--count", type=click.IntRange(1), default=1000, help="Training examples.")
-    @click.option("--val", type=click.IntRange(0), default=100, help="Held-out examples.")
-    @click.option("--seed", type=int, default=0, help="The same seed gives the same examples.")
+    @_option("--out", type=PATH, required=True, help="A new folder.")
+    @_option("--count", type=click.IntRange(1), default=1000, help="Training examples.")
+    @_option("--val", type=click.IntRange(0), default=100, help="Held-out examples.")
+    @_option("--seed", type=int, default=0, help="The same seed gives the same examples.")
     @wraps(build)
     def command(out: Path, count: int, val: int, seed: int, **options: Any) -> None:
         from ernie_vil.pix2struct.generators.writing import write_examples
@@ -46,14 +47,14 @@ def _writes_examples(build: Command) -> Command:
 
 def _draws_text(command: Command) -> Command:
     for option in (
-        click.option(
+        _option(
             "--font",
             "fonts",
             type=PATH,
             multiple=True,
             help="Use this font file, in place of the bundled ones. May be repeated.",
         ),
-        click.option(
+        _option(
             "--font-sizes",
             "sizes",
             type=int,
@@ -61,7 +62,7 @@ def _draws_text(command: Command) -> Command:
             default=(12, 36),
             help="Smallest and largest, in pixels.",
         ),
-        click.option("--width", type=_PIXELS, default=640, help="Of the images, in pixels."),
+        _option("--width", type=_PIXELS, default=640, help="Of the images, in pixels."),
     ):
         command = option(command)
     return command
@@ -69,7 +70,7 @@ def _draws_text(command: Command) -> Command:
 
 @_writes_examples
 @click.argument("texts", type=PATH, nargs=-1, required=True)
-@click.option("--characters", type=_CHARACTERS, default=200, help="Longest passage.")
+@_option("--characters", type=_CHARACTERS, default=200, help="Longest passage.")
 @_draws_text
 def reading(texts: tuple[Path, ...], characters: int, hold_out: bool, **look: Any) -> object:
     """Passages of plain text files, drawn in random fonts and colours, to their text."""
@@ -81,10 +82,10 @@ def reading(texts: tuple[Path, ...], characters: int, hold_out: bool, **look: An
 
 @_writes_examples
 @click.argument("folder", type=PATH)
-@click.option("--size", type=_PIXELS, nargs=2, default=(1024, 1024), help="Width and height.")
-@click.option("--characters", type=_CHARACTERS, default=300, help="Longest target.")
-@click.option("--chromium", metavar="PROGRAM", help="The browser, if it is not on PATH.")
-@click.option("--sandbox/--no-sandbox", default=True, help="Chromium's own. Root runs without it.")
+@_option("--size", type=_PIXELS, nargs=2, default=(1024, 1024), help="Width and height.")
+@_option("--characters", type=_CHARACTERS, default=300, help="Longest target.")
+@_option("--chromium", metavar="PROGRAM", help="The browser, if it is not on PATH.")
+@_option("--sandbox/--no-sandbox", default=True, help="Chromium's own. Root runs without it.")
 def screenshots(**options: Any) -> object:
     """Masked screenshots of the pages in a folder, to simplified HTML.
 
@@ -96,13 +97,13 @@ def screenshots(**options: Any) -> object:
 
 
 @_writes_examples
-@click.option(
+@_option(
     "--target", type=click.Choice(["table", "code"]), default="table", help="What the model writes."
 )
-@click.option(
+@_option(
     "--kind", "kinds", multiple=True, help="Only this kind, such as stacked-bar. May be repeated."
 )
-@click.option("--simple", is_flag=True, help="Three values in 96 x 96 pixels, for a tiny model.")
+@_option("--simple", is_flag=True, help="Three values in 96 x 96 pixels, for a tiny model.")
 def charts(hold_out: bool, **options: Any) -> object:
     """Charts of many kinds, to their tables or their Matplotlib code."""
     from ernie_vil.pix2struct.generators.charts import Charts
@@ -111,7 +112,7 @@ def charts(hold_out: bool, **options: Any) -> object:
 
 
 @_writes_examples
-@click.option(
+@_option(
     "--questions",
     type=PATH,
     help="Draw these instead: CSV or JSONL with question, answer and maybe passage.",
