@@ -9,13 +9,14 @@ if TYPE_CHECKING:
     from ernie_vil.app.results import Answer, Encoding, Filling, Grounding
     from ernie_vil.core.errors import InputError
     from ernie_vil.formats.regions import Regions
+    from ernie_vil.pix2struct.reader import Generated, Pix2Struct
     from ernie_vil.scene_graph.graph import SceneGraph
     from ernie_vil.scene_graph.parser import parse
 
 __version__ = "0.1.0"
 __all__ = [
-    "Answer", "Encoding", "Filling", "Grounding", "Hit", "Index", "InputError", "Model", "Regions",
-    "SceneGraph", "load", "parse",
+    "Answer", "Encoding", "Filling", "Generated", "Grounding", "Hit", "Index", "InputError",
+    "Model", "Pix2Struct", "Regions", "SceneGraph", "load", "parse",
 ]  # fmt: skip
 
 # Each name is imported when first used, so that parsing and `--help` never wait for Paddle.
@@ -25,6 +26,7 @@ _HOMES = {
     "app.results": ("Answer", "Encoding", "Filling", "Grounding"),
     "core.errors": ("InputError",),
     "formats.regions": ("Regions",),
+    "pix2struct.reader": ("Generated", "Pix2Struct"),
     "scene_graph.graph": ("SceneGraph",),
     "scene_graph.parser": ("parse",),
 }
