@@ -34,14 +34,18 @@ _SCRIPT = Path(__file__).with_name("page.js").read_text(encoding="utf-8")
 class Browser:
     def __init__(self, page: Page) -> None:
         self._page = page
+        self._loaded: str | None = None
 
     def look(self, name: str, scroll: float) -> tuple[Image.Image, Any] | None:
         """The view and its tree (see page.js), or None if the page does not load."""
         try:
-            self._page.goto(f"http://{_HOST}/{quote(name, errors='surrogateescape')}")
+            if name != self._loaded:
+                self._loaded = name
+                self._page.goto(f"http://{_HOST}/{quote(name, errors='surrogateescape')}")
             tree = json.loads(self._page.evaluate(_SCRIPT, scroll))
             return Image.open(io.BytesIO(self._page.screenshot())).convert("RGB"), tree
         except Error:
+            self._loaded = None
             return None
 
 

@@ -55,12 +55,13 @@ class Screenshots:
         self._chromium, self._sandbox = chromium, sandbox
 
     def examples(self, split: str, draws: Iterable[Draw]) -> Iterator[Example]:
-        passed_over: set[str] = set()
+        pages, passed_over = self._pages[split], set[str]()
         with open_browser(
             self._folder, self._size, program=self._chromium, sandbox=self._sandbox
         ) as browser:
-            for draw in draws:
-                yield self._example(browser, self._pages[split], draw, passed_over)
+            # Page by page, since loading takes longer than looking.
+            for draw in sorted(draws, key=lambda draw: draw.in_turn(pages)):
+                yield self._example(browser, pages, draw, passed_over)
         if passed_over:
             logger.warning("Passed over views without text of %s.", list_some(sorted(passed_over)))
 
