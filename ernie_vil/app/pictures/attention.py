@@ -24,16 +24,19 @@ MOST_WORDS = 12
 _MARKED, _COLUMNS, _GAP, _DARKEST = 3, 3, 12, 0.3
 
 
-def has_trained_co_layers(model: Model) -> bool:
-    """The contrastive heads read each stream before the two meet."""
-    return model.heads != ("contrast",)
+def why_no_attention(model: Model) -> str | None:
+    if model.heads == ("contrast",):  # they read each stream before the two meet
+        return "this model has only contrastive heads, which leave its co-layers untrained"
+    if not hasattr(model.encoder, "text_co_layers"):
+        return "an export does not give its attention weights"
+    return None
 
 
 def attention_weights(model: Model, text: str, regions: Regions) -> np.ndarray:
     """[co-layers, heads, tokens, regions + 1]. Tokens count from [CLS]; slot 0 is the photo."""
-    if not has_trained_co_layers(model):
-        problem = "this model has only contrastive heads, which leave its co-layers untrained"
-        raise InputError(problem, model.folder, remedy="Give a pretrained or fine-tuned model.")
+    if problem := why_no_attention(model):
+        remedy = "Give a pretrained or fine-tuned model, as training saved it."
+        raise InputError(problem, model.folder, remedy=remedy)
     found = []
 
     def record(layer: Attention, inputs: Any) -> None:

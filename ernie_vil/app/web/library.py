@@ -10,7 +10,7 @@ import cachetools
 
 from ernie_vil.app.api import Model, load
 from ernie_vil.app.index import Index
-from ernie_vil.app.pictures.attention import has_trained_co_layers
+from ernie_vil.app.pictures.attention import why_no_attention
 from ernie_vil.app.pictures.boxes import shrunk
 from ernie_vil.app.pictures.canvas import jpeg
 from ernie_vil.app.web.guard import Limits, Refusal
@@ -20,13 +20,14 @@ from ernie_vil.core.model_folder import find_model
 from ernie_vil.formats.photos import Photo, decode_photo
 from ernie_vil.formats.regions import Regions
 from ernie_vil.model.building import require_features
+from ernie_vil.pix2struct.reader import Generated, Pix2Struct
 from ernie_vil.vision.extractor import METHOD
 
 JOBS: dict[str, tuple[Callable[[Model], bool], str]] = {
     "ask": (lambda model: "vqa" in model.heads, "fine-tuned on VQA"),
     "ground": (lambda model: "refcoco" in model.heads, "fine-tuned on referring expressions"),
     "cloze": (lambda model: "words" in model.heads, "pretrained"),
-    "attention": (has_trained_co_layers, "pretrained or fine-tuned"),
+    "attention": (lambda model: not why_no_attention(model), "trained, and not an export"),
 }
 """Whether a model can do each job, and what kind can."""
 _UPLOAD_MEMORY = 256 << 20
@@ -37,8 +38,14 @@ _DESCRIBED = 256
 class Library:
     """A photo's id is its row in the index, or the digest of an upload. It is never a path."""
 
-    def __init__(self, index: Index | None, models: Sequence[Model], limits: Limits) -> None:
-        self._index, self.limits = index, limits
+    def __init__(
+        self,
+        index: Index | None,
+        models: Sequence[Model],
+        limits: Limits,
+        charts: Pix2Struct | None = None,
+    ) -> None:
+        self._index, self.limits, self.charts = index, limits, charts
         self.models: dict[str, Model] = {}
         for model in dict.fromkeys([*models, *([index.model] if index else [])]):
             self.models[_free_name(model.folder, self.models)] = model
@@ -51,15 +58,23 @@ class Library:
         self.preview = cachetools.cached(previews, lock=self._lock)(self._preview)
         described = cachetools.LRUCache[object, Regions](_DESCRIBED)
         self._described = cachetools.cached(described, lock=self._lock)(self._describe)
+        tables = cachetools.LRUCache[object, Generated](_DESCRIBED)
+        self.table = cachetools.cached(tables, lock=self._lock)(self._table)
 
     @classmethod
-    def open(cls, index: Path | None, models: Sequence[Path], limits: Limits) -> "Library":
+    def open(
+        cls,
+        index: Path | None,
+        models: Sequence[Path],
+        limits: Limits,
+        charts: Pix2Struct | None = None,
+    ) -> "Library":
         opened = None if index is None else Index(index)
         loaded = {find_model(opened.model.folder).resolve(): opened.model} if opened else {}
         places = [find_model(path).resolve() for path in models]
         for path, place in zip(models, places, strict=True):
             loaded[place] = loaded.get(place) or load(path)
-        return cls(opened, [loaded[place] for place in places], limits)
+        return cls(opened, [loaded[place] for place in places], limits, charts)
 
     @property
     def has_index(self) -> bool:
@@ -74,7 +89,7 @@ class Library:
     @property
     def takes_uploads(self) -> bool:
         extractors = map(_extractor_of, self.models.values())
-        return any(extractor.get("method") == METHOD for extractor in extractors)
+        return bool(self.charts) or any(x.get("method") == METHOD for x in extractors)
 
     def able(self, job: str) -> list[str]:
         return [name for name, model in self.models.items() if JOBS[job][0](model)]
@@ -137,6 +152,11 @@ class Library:
 
     def _describe(self, photo_id: str, model: Model) -> Regions:
         return model.regions(self._content(photo_id))
+
+    def _table(self, photo_id: str, max_tokens: int) -> Generated:
+        if self.charts is None:
+            raise Refusal(404, "this server reads no charts", "Start it with --charts.")
+        return self.charts.table(self._content(photo_id), max_tokens=max_tokens)
 
     def _content(self, photo_id: str) -> bytes:
         if (row := self._row(photo_id)) is not None:
