@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ernie_vil.cli.questions import echo_row
+from ernie_vil.cli.questions import checked_photo, echo_row
 from ernie_vil.cli.training import PATH, start
 
 
@@ -19,7 +19,11 @@ from ernie_vil.cli.training import PATH, start
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Picks nodes and wrong photos.")
 @click.option("--out", type=PATH, help="Save the test's results as JSON too.")
-@click.option("--photo", help="Fill the blank in CAPTION for this file, or id in --features.")
+@click.option(
+    "--photo",
+    callback=checked_photo,
+    help="Fill the blank in CAPTION for this file, or id in --features.",
+)
 @click.option("--features", type=PATH, help="A feature store that holds --photo.")
 @click.option("--top", type=click.IntRange(1, 100), default=5, help="Ways to fill the blank.")
 def cloze(

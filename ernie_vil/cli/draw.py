@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from ernie_vil.cli.questions import checked_photo
 from ernie_vil.cli.training import PATH
 
 out_option = click.option("--out", type=PATH, required=True, help="A .svg, .png, .jpg or .webp.")
@@ -17,7 +18,7 @@ def draw() -> None:
 
 
 @draw.command()
-@click.argument("photo")
+@click.argument("photo", callback=checked_photo)
 @out_option
 @features_option
 @click.option("--model", type=PATH, help="Extract regions as for this model.")
@@ -70,7 +71,7 @@ def graph(caption: str, out: Path) -> None:
 @click.argument("overrides", nargs=-1, metavar="[masking.KEY=VALUE]...")
 @out_option
 @model_option
-@click.option("--photo", help="Hide regions of this photo too.")
+@click.option("--photo", callback=checked_photo, help="Hide regions of this photo too.")
 @features_option
 @click.option("--count", type=click.IntRange(1, 32), default=4, show_default=True, help="Draws.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Another seed, other masks.")
@@ -106,7 +107,12 @@ def masking(
 @click.argument("caption")
 @out_option
 @model_option
-@click.option("--photo", required=True, help="A photo's file, or its id in --features.")
+@click.option(
+    "--photo",
+    callback=checked_photo,
+    required=True,
+    help="A photo's file, or its id in --features.",
+)
 @features_option
 @click.option("--word", "words", multiple=True, help="May be repeated.  [default: the objects]")
 @click.option("--layer", type=click.IntRange(1), help="One co-layer.  [default: the mean of all]")

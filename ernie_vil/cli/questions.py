@@ -1,6 +1,7 @@
 """`ernie-vil ask` and `ernie-vil ground`: one text about one photo."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import asdict
@@ -14,6 +15,15 @@ Command = Callable[..., None]
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 
 
+def checked_photo(_: click.Context, __: click.Parameter, photo: str | None) -> str | None:
+    """Refuse a file past the pixel limit now, not after the seconds that loading a model takes."""
+    if photo and os.path.isfile(photo):
+        from ernie_vil.formats.photos import require_pixel_limit
+
+        require_pixel_limit(Path(photo))
+    return photo
+
+
 def top_option(default: int) -> Callable[[Command], Command]:
     return click.option(
         "--top", type=click.IntRange(1), default=default, show_default=True, help="Results."
@@ -24,7 +34,12 @@ def about_a_photo(command: Command) -> Command:
     for option in (
         json_option,
         click.option("--features", type=PATH, help="A store, TSV or LMDB that holds --photo."),
-        click.option("--photo", required=True, help="A photo's file, or its id in --features."),
+        click.option(
+            "--photo",
+            required=True,
+            callback=checked_photo,
+            help="A photo's file, or its id in --features.",
+        ),
         click.option("--model", type=PATH, required=True, help="A model, run folder or release."),
     ):
         command = option(command)

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ernie_vil.cli.extract import list_skipped
-from ernie_vil.cli.questions import echo_row, json_option, top_option
+from ernie_vil.cli.questions import checked_photo, echo_row, json_option, top_option
 from ernie_vil.cli.training import PATH
 
 
@@ -48,7 +48,11 @@ def index(
 @click.command()
 @click.argument("folder", type=PATH, metavar="INDEX")
 @click.argument("words", nargs=-1, metavar="[TEXT]")
-@click.option("--photo", help="Find captions for this file, or for this id in the index.")
+@click.option(
+    "--photo",
+    callback=checked_photo,
+    help="Find captions for this file, or for this id in the index.",
+)
 @click.option("--model", type=PATH, help="The index's model, if it has moved.")
 @top_option(10)
 @click.option(

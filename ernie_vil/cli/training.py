@@ -17,7 +17,16 @@ PATH = click.Path(path_type=Path)
 
 def takes_recipe(command: Callable[..., None]) -> Callable[..., None]:
     command = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")(command)
-    return click.argument("config", type=PATH)(command)
+    return click.argument("config", type=PATH, callback=_readable)(command)
+
+
+def _readable(_: click.Context, __: click.Parameter, config: Path) -> Path:
+    """Refuse broken or oversized YAML now, not after the seconds that loading Paddle takes."""
+    if config.suffix.lower() in (".yaml", ".yml") and config.is_file():
+        from ernie_vil.core.settings import read_yaml
+
+        read_yaml(config)
+    return config
 
 
 def start(config: Path, overrides: tuple[str, ...], purpose: "Purpose" = "train") -> "Recipe":

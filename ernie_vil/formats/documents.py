@@ -8,14 +8,12 @@ from typing import Any
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import parse_json, read_text
-from ernie_vil.formats.tables import Row
-
-MAX_BYTES = 2 << 30
+from ernie_vil.formats.tables import MAX_DOCUMENT_BYTES, Row
 
 
 def read_document(path: Path, shrink: Callable[[dict[str, Any]], Any]) -> Any:
     """Parse a file, passing each object through `shrink` so that unused parts do not pile up."""
-    text = read_text(path, max_bytes=MAX_BYTES)
+    text = read_text(path, max_bytes=MAX_DOCUMENT_BYTES)
     try:
         return json.loads(text, object_hook=shrink)
     except (ValueError, RecursionError):

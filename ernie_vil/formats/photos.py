@@ -104,14 +104,9 @@ def decode_photo(
     content: bytes, name: str, *, shrink_to: int | None = None, max_pixels: int = MAX_PIXELS
 ) -> Photo:
     """Decode a file's bytes. A large JPEG is quicker if its sides may `shrink_to` that length."""
-    too_large = InputError(
-        f"has more than the limit of {max_pixels:,} pixels", name, remedy="Save a smaller copy."
-    )
-    Image.init()
+    too_large = _too_many_pixels(name, max_pixels)
     try:
-        with Image.open(
-            io.BytesIO(content), formats=[f for f in Image.ID if f in _FORMATS]
-        ) as image:
+        with _open(io.BytesIO(content)) as image:
             if image.width * image.height > max_pixels:
                 raise too_large
             return upright(image, shrink_to)
@@ -125,6 +120,26 @@ def decode_photo(
     except Exception as error:  # each of Pillow's decoders fails with types of its own
         remedy = "Download or copy it again."
         raise InputError(f"damaged photo ({error})", name, remedy=remedy) from None
+
+
+def require_pixel_limit(path: Path) -> None:
+    """From the header alone. Whatever else is wrong with the file is left to `read_photo`."""
+    try:
+        _open(path).close()
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise _too_many_pixels(str(path), MAX_PIXELS) from None
+    except Exception:
+        return
+
+
+def _open(file: Path | io.BytesIO) -> Image.Image:
+    Image.init()
+    return Image.open(file, formats=[name for name in Image.ID if name in _FORMATS])
+
+
+def _too_many_pixels(name: str, limit: int) -> InputError:
+    problem = f"has more than the limit of {limit:,} pixels"
+    return InputError(problem, name, remedy="Save a smaller copy.")
 
 
 def upright(image: Image.Image, shrink_to: int | None) -> Photo:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ernie_vil.core.errors import InputError, list_some
-from ernie_vil.core.files import atomic_path, parse_json, read_json, read_lines
+from ernie_vil.core.files import atomic_path, parse_json, read_json, read_lines, read_text
 
 Columns = Mapping[str, Sequence[str]]
 """A column's name -> other names that it may have. If a file has several, the first one wins."""
@@ -25,6 +25,8 @@ IMAGE_NAMES = (
 HEADER_WITHIN = 20
 """Lines in which the header is looked for. What stands above it is a title."""
 
+MAX_DOCUMENT_BYTES = 2 << 30
+_LONGEST_JSON_ROW = 32 << 20
 _SEPARATORS = "\t,;|"
 _ONE_COLUMN = "\x1f"
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -131,7 +133,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
     Other columns are ignored, as are blank rows and a title above the header.
     """
     columns = {**required, **(optional or {})}
-    lines = read_lines(path)
+    lines = _lines(path)
     first = next(((number, text) for number, text in lines if text.strip()), None)
     if first is None:
         raise InputError("the file is empty", path, remedy=_remedy(required))
@@ -147,7 +149,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
 
 def first_lines(path: Path) -> list[str]:
     """The start of a file without blank lines, to tell its format by."""
-    return list(islice((text for _, text in read_lines(path) if text.strip()), HEADER_WITHIN))
+    return list(islice((text for _, text in _lines(path) if text.strip()), HEADER_WITHIN))
 
 
 def find_header(line: str, required: Columns) -> tuple[str, list[str]] | None:
@@ -179,6 +181,16 @@ def escape_formula(text: str) -> str:
 
 def unescape_formula(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A JSON document is often one line, which is not read just to learn that it is too big."""
+    if path.is_file() and path.stat().st_size > MAX_DOCUMENT_BYTES:
+        with path.open("rb") as file:
+            start = file.readline(_LONGEST_JSON_ROW)
+        if len(start) == _LONGEST_JSON_ROW and re.match(rb"(\xef\xbb\xbf)?\s*[{[]", start):
+            read_text(path, max_bytes=MAX_DOCUMENT_BYTES)  # refuses it
+    return read_lines(path)
 
 
 def _json_rows(

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.formats import tables
 from ernie_vil.formats.tables import escape_formula, read_table, unescape_formula, write_csv
 
 COLUMNS = {"image": ("file_name",), "text": ()}
@@ -88,6 +89,16 @@ def test_gzip(tmp_path):
 def test_bad_tables_name_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         pairs(read(tmp_path, content))
+
+
+def test_an_oversized_document_is_refused_before_its_line_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_DOCUMENT_BYTES", 1000)
+    monkeypatch.setattr(tables, "_LONGEST_JSON_ROW", 100)
+    row = '{"image": "a", "text": "b"}'
+    assert len(read(tmp_path, f"{row}\n" * 100)) == 100
+    monkeypatch.delattr(tables, "read_lines")
+    with pytest.raises(InputError, match="larger than the limit of 1,000 bytes"):
+        read(tmp_path, f"[{','.join([row] * 100)}]")
 
 
 def test_numbers(tmp_path):
