@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Mapping
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ernie_vil import __version__
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.runtime import thread_count
 
@@ -73,7 +73,7 @@ class GraphBuilder:
             opset_imports=[helper.make_opsetid(*version) for version in versions.items()],
             ir_version=IR_VERSION,
             producer_name="ernie-vil",
-            producer_version=__version__,
+            producer_version=metadata.version("ernie-vil"),
         )
         return model, {name: array for name, array in self.constants.items() if name in needed}
 
