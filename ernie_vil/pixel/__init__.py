@@ -1,1 +1,31 @@
-"""PIXEL: a language model that reads rendered text."""
+"""PIXEL: a language model that reads rendered text, and so has no vocabulary."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ernie_vil.pixel.pictures import comparison, picture
+from ernie_vil.pixel.render import Look, Renderer, Strip
+from ernie_vil.pixel.results import (
+    Answer,
+    Classification,
+    Encoding,
+    Entity,
+    Parse,
+    Reconstruction,
+    Tagging,
+)
+
+if TYPE_CHECKING:
+    from ernie_vil.pixel.model.api import Model, load, train
+
+__all__ = [
+    "Answer", "Classification", "Encoding", "Entity", "Look", "Model", "Parse", "Reconstruction",
+    "Renderer", "Strip", "Tagging", "comparison", "load", "picture", "train",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Paddle is started only for a model, never to render."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.model.api"), name)

@@ -4,6 +4,7 @@ A text starts 2 pixels into its first patch, and a black patch ends it. There ar
 after that: batches are packed. In a word list, each word starts a patch of its own.
 """
 
+import logging
 import math
 import unicodedata
 from collections import Counter
@@ -24,6 +25,8 @@ from ernie_vil.pixel.fonts import CJK_REMEDY, Font, find_fonts
 from ernie_vil.pixel.glyphs import PATCH, Glyphs
 from ernie_vil.pixel.segments import Range
 from ernie_vil.pixel.shaping import Line, Shaper
+
+logger = logging.getLogger(__name__)
 
 MARGIN = 2
 FONT_REMEDY = f"Add a font that has them, with --font or render.fonts. {CJK_REMEDY}"
@@ -160,6 +163,11 @@ class Renderer:
         """The patches that a text takes, with its black one."""
         return math.ceil((self.width(text) + 2 * MARGIN) / PATCH) + 1
 
+    def beginning(self, text: str, patches: int) -> str:
+        """As many whole words as that `size` holds."""
+        start, end = next(iter(self.windows(text, patches)))
+        return text[start:end]
+
     def windows(self, text: str, patches: int, overlap: int = 0) -> Iterable[Range]:
         """Ranges that hold every word, each of at most that `size`, overlapping by some patches."""
         line, room = self._shaper.shape(text), (patches - 1) * PATCH - 2 * MARGIN
@@ -203,6 +211,11 @@ class Renderer:
         light = ~np.minimum(canvas, 255).astype(np.uint8)
         patches = light.reshape(count, PATCH, PATCH, self.channels).transpose(0, 2, 1, 3)
         return np.ascontiguousarray(patches), missing
+
+
+def warn_of_missing(characters: str) -> None:
+    if characters:
+        logger.warning("warning: %s\n%s", describe_missing(characters), FONT_REMEDY)
 
 
 def describe_missing(characters: Iterable[str]) -> str:

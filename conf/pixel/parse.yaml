@@ -1,0 +1,17 @@
+# Dependency parsing. Published: LAS 88.7 on English EWT.
+# Not run by this project. The settings are our choice.
+task: parse
+init: Team-PIXEL/pixel-base
+head: {max_patches: 256}
+data:
+  root: data/ud
+  train: en_ewt-ud-train.conllu
+  validation: en_ewt-ud-dev.conllu
+train:
+  output: runs/pixel/parse
+  steps: 15000
+  batch_size: 64
+  learning_rate: 5.0e-5
+  warmup_steps: 100
+  weight_decay: 0
+  validate_steps: 500

@@ -1,0 +1,73 @@
+"""Examples to results and scores, in batches of bounded size."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import paddle
+from tqdm import tqdm
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.engine import devices, processes
+from ernie_vil.pixel.corpus import Corpus
+from ernie_vil.pixel.model.encoder import PLACES_AT_ONCE
+from ernie_vil.pixel.model.heads.base import Head, Item
+from ernie_vil.pixel.model.network import Pixel
+from ernie_vil.pixel.render import FONT_REMEDY, Renderer, describe_missing
+
+logger = logging.getLogger(__name__)
+
+_CORPUS_SAMPLE = 10_000
+
+
+def predict(network: Pixel, examples: Iterable[Any]) -> Iterator[Any]:
+    """One result for each example, in order."""
+    head = network.head
+    assert head is not None
+    for items in _batches(head.prepare(example, network.renderer) for example in examples):
+        with paddle.no_grad(), devices.autocast("auto"):
+            results = head.predict(network.encoder, items)
+        yield from results
+
+
+def predict_shared(network: Pixel, examples: Sequence[Any]) -> list[Any]:
+    """What `score` needs of every result, on every process. All must call it."""
+    assert network.head is not None
+    own = processes.share_of(range(len(examples)), processes.rank(), processes.count())
+    shown = tqdm(own, "Predicting", leave=False, disable=processes.rank() > 0 or None, delay=2)
+    results = map(network.head.brief, predict(network, (examples[at] for at in shown)))
+    return [result for share in processes.gather_objects(list(results)) for result in share]
+
+
+def check_fonts(
+    head: type[Head[Any, Any, Any]],
+    examples: Sequence[Any],
+    renderer: Renderer,
+    path: Path,
+    limit: float,
+) -> None:
+    """Warn of characters that no font has. Above the share `limit`, a result would mean nothing."""
+    step = -(-len(examples) // _CORPUS_SAMPLE) if isinstance(examples, Corpus) else 1
+    texts = (text for at in range(0, len(examples), step) for text in head.texts(examples[at]))
+    missing, total = renderer.uncovered(texts)
+    if not missing:
+        return
+    share = missing.total() / total
+    problem = f"{describe_missing(missing)}: {missing.total():,} of {total:,} characters"
+    if share > limit:
+        raise InputError(f"{problem}, over the limit of {limit:.1%}", path, remedy=FONT_REMEDY)
+    logger.warning("warning: %s: %s", path, problem)
+
+
+def _batches(items: Iterable[Item[Any]]) -> Iterator[list[Item[Any]]]:
+    batch: list[Item[Any]] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += sum(map(len, item.rows)) + 1
+        if size >= PLACES_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,137 @@
+"""Checkpoints of the PIXEL authors and of Transformers' ViT-MAE, converted as they are read."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ernie_vil.core.errors import InputError
+from ernie_vil.core.model_folder import CARD, find_model
+from ernie_vil.core.settings import validate
+from ernie_vil.nn.checkpoint import Checkpoint, Weights
+from ernie_vil.pixel.config import Card, NetworkConfig
+from ernie_vil.pixel.fonts import find_fonts
+from ernie_vil.pixel.glyphs import PATCH
+from ernie_vil.pixel.model.network import Saved, read_folder
+
+logger = logging.getLogger(__name__)
+
+Arrays = dict[str, np.ndarray]
+
+_BASELINE = 11
+_LAYER = {
+    "attention_norm": "layernorm_before",
+    "attention.query": "attention.attention.query",
+    "attention.key": "attention.attention.key",
+    "attention.value": "attention.attention.value",
+    "attention.output": "attention.output.dense",
+    "ffn_norm": "layernorm_after",
+    "up": "intermediate.dense",
+    "down": "output.dense",
+}
+
+
+def read_model(name: str | Path) -> Saved:
+    """Our model or run folder, a Transformers folder, or a name on the Hugging Face hub."""
+    path = Path(name)
+    could_be_a_name = len(path.parts) == 2 and not path.parent.exists()
+    if not could_be_a_name or path.exists():
+        folder = find_model(path)
+        if (folder / CARD).exists():
+            return read_folder(folder)
+        if not (folder / "config.json").exists():
+            remedy = "Give a run's folder that has a checkpoint, a model folder or a hub name."
+            raise InputError(f"holds neither {CARD} nor config.json", folder, remedy=remedy)
+    return _converted(Checkpoint.fetch(str(name), "pixel", "vit_mae"))
+
+
+def _converted(checkpoint: Checkpoint) -> Saved:
+    checkpoint.option("patch_size", PATCH)
+    checkpoint.option("hidden_act", "gelu")
+    config, theirs = checkpoint.config, checkpoint.weights(strip="vit.")
+    source = checkpoint.folder / "config.json"
+    sizes = {key: value for key, value in config.items() if key in NetworkConfig.model_fields}
+    sizes["positions"] = theirs["embeddings.position_embeddings"].shape[-2] - 1
+    if config["model_type"] == "vit_mae":
+        sizes["decoder_norm_eps"] = config.get("layer_norm_eps", 1e-12)
+    network = validate(NetworkConfig, sizes, source)
+    facts, head = _head(theirs, config, network)
+    card = validate(Card, {**facts, "network": network, "look": {"baseline": _BASELINE}}, source)
+    weights = {f"encoder.{name}": x for name, x in _encoder(theirs, network).items()}
+    weights |= {f"head.{name}": x for name, x in head.items()}
+    logger.info("These weights name no fonts. Noto Sans is used, with pixels unlike the authors'.")
+    return Saved(checkpoint.folder, card, find_fonts(), weights)
+
+
+def _encoder(theirs: Weights, network: NetworkConfig) -> Arrays:
+    kernel, bias = theirs.linear("embeddings.patch_embeddings.projection")
+    matrix = kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel))
+    return {
+        # W pixels + b = -W ink + (b + the sum of W), since ink is 1 - pixels.
+        "patches.weight": -matrix,
+        "patches.bias": bias + matrix.sum(0, np.float64),
+        "class_token": theirs["embeddings.cls_token"][0],
+        "positions.weight": theirs["embeddings.position_embeddings"][0],
+        **_layers(theirs, {"stack.norm": "layernorm"}),
+        **dict(_blocks(theirs, "encoder.layer", network.num_hidden_layers)),
+    }
+
+
+def _head(
+    theirs: Weights, config: dict[str, Any], network: NetworkConfig
+) -> tuple[dict[str, Any], Arrays]:
+    """The card's facts about the head that the weights hold, and those weights."""
+    if "decoder.mask_token" in theirs:
+        renamed = any(".decoder_encoder." in name for name in theirs)  # by Transformers 5
+        layers = "decoder.decoder_encoder.layer" if renamed else "decoder.decoder_layers"
+        parts = {"narrow": "embed", "stack.norm": "norm", "pixels": "pred"}
+        return {"task": "pretrain", "head": {"mask_rate": config.get("mask_ratio") or 0.25}}, {
+            "mask_token": theirs["decoder.mask_token"][0],
+            "positions.weight": theirs["decoder.decoder_pos_embed"][0],
+            **_layers(theirs, {ours: f"decoder.decoder_{name}" for ours, name in parts.items()}),
+            **dict(_blocks(theirs, layers, network.decoder_num_hidden_layers)),
+        }
+    if "qa_outputs.weight" in theirs:
+        return {"task": "answer"}, _layers(theirs, {"bounds": "qa_outputs"})
+    side = network.hidden_size + 1
+    biaffine = {x.shape[2]: x for x in theirs.values() if x.ndim == 3 and x.shape[1] == side}
+    if side in biaffine and side - 1 in biaffine:
+        relations = biaffine[side]
+        return {"task": "parse", "labels": _labels(config, len(relations))}, {
+            "arcs": biaffine[side - 1][0],
+            "relations": relations.transpose(1, 0, 2).reshape(side, -1),
+            **_layers(theirs, {"root": "pooler.dense"}),
+        }
+    if "classifier.weight" not in theirs:
+        return {"task": None}, {}
+    labels, parts = _labels(config, len(theirs["classifier.weight"])), {"classifier": "classifier"}
+    if "pooler.linear.weight" in theirs:
+        parts, pooling = parts | {"transform": "pooler.linear", "norm": "pooler.ln"}, "mean"
+    elif "SequenceClassification" in str(config.get("architectures")):
+        parts, pooling = parts | {"transform": "pooler.dense"}, "class"
+    else:
+        return {"task": "tag", "labels": labels}, _layers(theirs, parts)
+    head = {"pooling": pooling, "regression": len(labels) == 1}
+    facts = {"task": "classify", "head": head, "labels": labels if len(labels) > 1 else []}
+    return facts, _layers(theirs, parts)
+
+
+def _labels(config: dict[str, Any], count: int) -> list[str]:
+    names = config.get("id2label") or {}
+    return [str(names.get(str(number), number)) for number in range(count)]
+
+
+def _blocks(theirs: Weights, prefix: str, depth: int) -> Iterator[tuple[str, np.ndarray]]:
+    for n in range(depth):
+        names = {f"stack.blocks.{n}.{ours}": f"{prefix}.{n}.{x}" for ours, x in _LAYER.items()}
+        yield from _layers(theirs, names).items()
+
+
+def _layers(theirs: Weights, names: dict[str, str]) -> Arrays:
+    arrays = {}
+    for ours, name in names.items():
+        weight, arrays[f"{ours}.bias"] = theirs.linear(name)
+        arrays[f"{ours}.weight"] = weight.T
+    return arrays
