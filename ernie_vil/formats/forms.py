@@ -1,6 +1,7 @@
 """Pages in JSON: plain words and boxes, FUNSD, XFUND, and PaddleOCR's label files."""
 
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,11 +12,12 @@ from typing import Any
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import parse_json, read_json, read_lines
 from ernie_vil.formats.pages import Mention, Page, corners_of, split_line
-from ernie_vil.formats.photos import SUFFIXES, read_photo
+from ernie_vil.formats.photos import read_photo
 
 logger = logging.getLogger(__name__)
 
 MAX_BYTES = 1 << 30
+_SCAN_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".PNG", ".JPG", ".TIF")
 _NO_ENTITY = ("", "o", "other", "others", "ignore", "none")
 _PADDLEOCR_ROW = re.compile(r"([^\t\[{][^\t]*)\t+\s*(\[.*)")
 _BOX_KEYS, _TEXT_KEYS = ("box", "bbox", "points"), ("text", "transcription")
@@ -29,7 +31,7 @@ class _Record:
     values: Any
     name: str
     picture: str | None = None
-    """The name of its scan, without an ending."""
+    """The file name of its scan."""
 
 
 def read_forms(path: Path, *, repair: bool = False) -> Iterator[Page]:
@@ -44,19 +46,6 @@ def read_forms(path: Path, *, repair: bool = False) -> Iterator[Page]:
 
 def page_from_json(values: Any, name: str, *, repair: bool = False) -> Page:
     return _page(_Record(values, name), None, repair)
-
-
-def find_picture(path: Path, stem: str) -> Path | None:
-    """The scan of an annotated page: beside its file, or where FUNSD and PaddleOCR keep it."""
-    folders = (
-        path.parent,
-        path.parent / "image",
-        path.parent / "images",
-        path.parent / "../images",
-    )
-    names = [stem + ending for suffix in sorted(SUFFIXES) for ending in (suffix, suffix.upper())]
-    found = (folder / name for folder in folders if folder.is_dir() for name in names)
-    return next((file for file in found if file.is_file()), None)
 
 
 def report_unknown_sizes(pages: Iterable[Page]) -> None:
@@ -76,7 +65,7 @@ def _records(path: Path) -> Iterator[_Record]:
                 remedy = "Write each row as the picture's name, a tab and a JSON list."
                 raise InputError("not a row of a PaddleOCR label file", path, number, remedy)
             fields = parse_json(row[2], path, number)
-            yield _Record({"form": fields}, f"{path}:{number}", Path(row[1]).stem)
+            yield _Record({"form": fields}, f"{path}:{number}", row[1].strip())
     elif len(head) == 2 and all(text.strip()[0] + text.strip()[-1] == "{}" for _, text in head):
         for number, text in chain(head, rows):
             yield _Record(parse_json(text, path, number), f"{path}:{number}")
@@ -93,13 +82,13 @@ def _document_records(document: Any, path: Path) -> Iterator[_Record]:
     if isinstance(pages, list):
         yield from (_Record(page, f"{path}#{number}") for number, page in enumerate(pages, 1))
     else:
-        yield _Record(document, str(path), path.stem)
+        yield _Record(document, str(path))
 
 
 def _page(record: _Record, path: Path | None, repair: bool) -> Page:
     values, name = record.values, record.name
-    size = _size(values)
-    if size is None and path and record.picture and (scan := find_picture(path, record.picture)):
+    size, scan = _size(values), _find_scan(path, record) if path else None
+    if size is None and scan:
         size = read_photo(scan, shrink_to=1)[1:]
     if isinstance(fields := _get(values, "form", "document"), list):
         page = _form(fields, size, name, repair)
@@ -108,7 +97,19 @@ def _page(record: _Record, path: Path | None, repair: bool) -> Page:
     else:
         raise InputError('has no list "words" or "form"', name, remedy=_SHAPE)
     label = _get(values, "label")
-    return page if label is None else replace(page, label=str(label).strip())
+    return replace(page, label=None if label is None else str(label).strip(), scan=scan)
+
+
+def _find_scan(path: Path, record: _Record) -> Path | None:
+    """By the name in the file, or else by the file's own, where FUNSD and PaddleOCR keep them."""
+    named = record.picture or _get(_get(record.values, "img"), "fname")
+    if isinstance(named, str):
+        names = [named, Path(named).name]
+    else:
+        names = [path.stem + ending for ending in _SCAN_ENDINGS if record.name == str(path)]
+    folders = (path.parent / folder for folder in (".", "image", "images", "../images"))
+    found = (folder / name for folder in folders for name in names)
+    return next((file for file in found if os.path.isfile(file)), None)
 
 
 def _size(values: Any) -> Any:

@@ -15,7 +15,7 @@ from PIL import Image
 from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
-from ernie_vil.formats.forms import find_picture, read_forms, report_unknown_sizes
+from ernie_vil.formats.forms import read_forms, report_unknown_sizes
 from ernie_vil.formats.pages import Page, corners_of, split_line
 from ernie_vil.formats.photos import SUFFIXES, Photo, read_photo, upright
 
@@ -71,7 +71,7 @@ def read_sheets(path: Path, *, repair: bool = False) -> Iterator[Sheet]:
             yield Sheet(page, functools.partial(lambda photo: photo, photo))
     else:
         for page in read_forms(path, repair=repair):
-            yield Sheet(page, functools.partial(_scan_of, path, page))
+            yield Sheet(page, functools.partial(_scan_of, page))
 
 
 def recognise(photo: Photo, size: tuple[float, float], name: str) -> Page:
@@ -105,9 +105,8 @@ def _report_unread(files: list[Path], found: list[Path], folder: Path) -> None:
         logger.warning(message, folder, len(others))
 
 
-def _scan_of(path: Path, page: Page) -> Photo | None:
-    scan = find_picture(path, path.stem) if page.name == str(path) else None
-    return read_photo(scan, shrink_to=_RENDERED_SIDE) if scan else None
+def _scan_of(page: Page) -> Photo | None:
+    return read_photo(page.scan, shrink_to=_RENDERED_SIDE) if page.scan else None
 
 
 def _pdf_sheets(path: Path) -> Iterator[Sheet]:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,8 @@ class Page:
     """Pairs of places in `entities`."""
     label: str | None = None
     """The class of the whole page."""
+    scan: Path | None = None
+    """The picture that an annotation was made on."""
 
     @classmethod
     def of(
