@@ -1,21 +1,23 @@
-"""The conversations that ask for an answer in words (`cot`) or as a program (`pot`).
+"""The conversation that asks for an answer in words (`cot`) or as a program (`pot`).
 
-Only the last message differs between questions, and it begins with the table, so a server's
-prefix cache reads the examples once and each table once.
+Both methods share the examples, and the last message runs table, question, method. So a server
+that caches only its latest prompt still reads the examples once and each table once.
 """
+
+from itertools import cycle
 
 from ernie_vil.formats.chart_text import SEPARATOR, Table, parse_table
 from ernie_vil.pix2struct.reasoning.server import Message
 
-_TASK = "You answer questions about a chart, from the table of its data. "
-_FORM = (
-    " The answer is a label from the table, Yes or No, or a bare number in the table's own"
-    " units, with no % sign, unit or thousands separator. A ratio is a decimal number."
+_INSTRUCTION = (
+    "You answer questions about a chart, from the table of its data. An answer is a label from the"
+    " table, Yes or No, or a bare number in the table's own units, with no % sign, unit or"
+    " thousands separator. A ratio is a decimal number. A program is plain Python, and copies the"
+    " values that it needs from the table."
 )
-_INSTRUCTIONS = {
-    "cot": f'{_TASK}Reason briefly, then end with "The answer is ...".{_FORM}',
-    "pot": f"{_TASK}Reply with only a short program in plain Python, which copies the values that"
-    f" it needs from the table and sets the variable ans to the answer.{_FORM}",
+_ORDERS = {
+    "cot": 'Reason briefly in words, and end with "The answer is".',
+    "pot": "Write only a Python program that sets ans.",
 }
 
 _LOANS = """TITLE | Library loans in thousands
@@ -66,16 +68,18 @@ _EXAMPLES = (
 
 
 def conversation(method: str, table: Table, question: str) -> list[Message]:
-    messages = [{"role": "system", "content": _INSTRUCTIONS[method]}]
-    for example_table, example_question, reasoning, program in _EXAMPLES:
-        solution = reasoning if method == "cot" else f"```python\n{program}\n```"
-        messages.append(_request(parse_table(example_table), example_question))
+    messages = [{"role": "system", "content": _INSTRUCTION}]
+    # There is an odd number of examples, so taking turns shows each in both ways.
+    for shown, (text, asked, reasoning, program) in zip(cycle(_ORDERS), _EXAMPLES * 2):
+        solution = reasoning if shown == "cot" else f"```python\n{program}\n```"
+        messages.append(_request(shown, parse_table(text), asked))
         messages.append({"role": "assistant", "content": solution})
-    return [*messages, _request(table, question)]
+    return [*messages, _request(method, table, question)]
 
 
-def _request(table: Table, question: str) -> Message:
+def _request(method: str, table: Table, question: str) -> Message:
     lines = [f"Title: {table.title}"] if table.title else []
     for number, row in enumerate(table.rows):
         lines.append(f"{f'Row {number}' if number else 'Header'}: {SEPARATOR.join(row)}")
-    return {"role": "user", "content": "\n".join([*lines, "", f"Question: {question}"])}
+    lines += ["", f"Question: {question}", _ORDERS[method]]
+    return {"role": "user", "content": "\n".join(lines)}

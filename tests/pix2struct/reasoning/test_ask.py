@@ -66,8 +66,9 @@ def test_the_server_gets_the_table_and_its_replies_vote(monkeypatch):
     assert [request.body["temperature"] for request in requests[1:]] == [0, 0.4, 0, 0.4]
     assert requests[1].body["messages"][-1]["content"] == (
         "Title: Yield\nHeader: Crop | Tonnes\nRow 1: Wheat | 40\nRow 2: Barley | 50"
-        "\n\nQuestion: Sum?"
+        "\n\nQuestion: Sum?\nWrite only a Python program that sets ans."
     )
+    assert requests[1].body["messages"][:-1] == requests[-1].body["messages"][:-1]
     assert not any("Authorization" in request.headers for request in requests)
 
 
@@ -165,6 +166,6 @@ def test_a_real_language_model(tmp_path, monkeypatch):
         question = ["png/b.png", "How many tonnes of barley?", "--server", address]
         with pytest.raises(InputError, match="wants an API key"):
             ask(*question)
-        options = ["--key-variable", "LOCAL_KEY", "--reply-tokens", 64, "--json"]
+        options = ["--key-variable", "LOCAL_KEY", "--reply-tokens", 64, "--timeout", 600, "--json"]
         found = json.loads(ask(*question, *options))
     assert found["answer"] == "70"
