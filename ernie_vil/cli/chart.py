@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,7 +14,7 @@ from ernie_vil.core.errors import InputError
 if TYPE_CHECKING:
     from ernie_vil.pix2struct.reader import Generated
 
-Command = Callable[..., None]
+Command = TypeVar("Command", bound=Callable[..., Any])
 _SUFFIXES = {"csv": ".csv", "markdown": ".md", "jsonl": ".jsonl"}
 
 
@@ -120,8 +120,11 @@ def table(
             click.echo(text, nl=False)
             continue
         cut = files[name].with_suffix(f".cut{_SUFFIXES[form]}")  # never taken for a whole table
-        write_text(files[name] if result.complete else cut, text)
-        click.echo(files[name] if result.complete else cut)
+        file = files[name] if result.complete else cut
+        write_text(file, text)
+        click.echo(click.format_filename(file))
+        if result.complete:
+            cut.unlink(missing_ok=True)
 
 
 def _files_for(charts: dict[str, Path], out: Path, suffix: str) -> dict[str, Path]:
@@ -139,6 +142,7 @@ def _formatted(name: str, result: "Generated", form: str, *, named: bool) -> str
 
     if form == "jsonl":
         return json.dumps({"chart": name, "table": result.text, "complete": result.complete}) + "\n"
+    name = click.format_filename(name)
     if form == "markdown":
         text = as_markdown(result.as_table())
         return f"## {escape_markdown(name)}\n\n{text}\n" if named else text

@@ -100,7 +100,9 @@ def evaluate(
     from ernie_vil.pix2struct.pairs import read_pairs
     from ernie_vil.pix2struct.reader import Pix2Struct
 
-    if out and out.exists() and data.exists() and out.samefile(data):
+    if not data.exists():
+        raise InputError("no such file or folder", data, remedy="Check the path.")
+    if out and out.exists() and out.samefile(data):
         raise InputError("--out would overwrite the data", out, remedy="Name another file.")
     reader = Pix2Struct.load(model, fast=fast, max_patches=max_patches)
     pairs = read_pairs(data, images=images, table_prompt=reader.description.card.table_prompt)

@@ -1,6 +1,7 @@
 """Weights as NumPy arrays: reading, writing, strict loading and first values."""
 
 import hashlib
+import math
 import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -21,6 +22,22 @@ def read_safetensors(path: Path) -> dict[str, np.ndarray]:
     except (safetensors.SafetensorError, TypeError) as error:
         remedy = "Download or copy it again; weights must be float32 or float16."
         raise InputError(f"cannot read the weights ({error})", path, remedy=remedy) from None
+
+
+def map_safetensors(path: Path) -> dict[str, np.ndarray]:
+    """Read-only float32 views of the file, for weights that are repacked and then dropped."""
+    try:
+        with safetensors.safe_open(require_file(path), "numpy") as file:  # it checks the layout
+            parts = {name: file.get_slice(name) for name in file.offset_keys()}
+            shapes = {name: x.get_shape() for name, x in parts.items() if x.get_dtype() == "F32"}
+    except safetensors.SafetensorError:
+        return read_safetensors(path)  # fails as well, and says why
+    if len(shapes) < len(parts):
+        return {name: x.astype(np.float32) for name, x in read_safetensors(path).items()}
+    sizes = list(map(math.prod, shapes.values()))
+    values = np.memmap(path, np.float32, "r", path.stat().st_size - 4 * sum(sizes))
+    arrays = np.split(np.asarray(values), np.cumsum(sizes[:-1], dtype=int))
+    return {name: x.reshape(shapes[name]) for name, x in zip(shapes, arrays, strict=True)}
 
 
 def write_safetensors(layer: paddle.nn.Layer, path: Path) -> None:

@@ -33,7 +33,8 @@ class Graph(GraphBuilder):
             heads = self.config.heads
             seen = node("MultiHeadAttention", *parts, num_heads=heads, scale=1.0, domain=RUNTIME)
             x = self._feed_forward(self._add_seen(x, seen, name), f"encoder.{number}.ffn")
-        x = node("Pad", self.norm(x, "encoder_norm"), self._input(np.int64, 1, "padding"))
+        padding = self._input(np.int64, 1, "padding")
+        x = node("Pad", self.norm(x, "encoder_norm"), padding, mode="edge")
         for number in range(self.config.decoder_layers):
             parts = (self.product(x, f"decoder.{number}.cross.{part}") for part in ("key", "value"))
             self._output(*self.remember(*parts))

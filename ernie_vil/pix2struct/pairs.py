@@ -54,18 +54,24 @@ class Pair:
 def read_pairs(
     path: Path, *, images: Path | None = None, table_prompt: str = TABLE_PROMPT
 ) -> list[Pair]:
-    """Images are looked for in `images`, or else beside the file."""
+    """Images are looked for in `images`, or else beside the file.
+
+    A table without a prompt gets `table_prompt`, which is how `chart table` will ask for it.
+    """
     if not path.is_dir():
         pairs = list(_read_file(path, _Images(images or path.parent)))
     elif files := _listings(path):
         finder = _Images(images or path)
         pairs = [pair for file in files for pair in _read_file(file, finder)]
     else:
-        pairs = list(_read_charts(path, _Images(images or path), table_prompt))
+        pairs = list(_read_charts(path, _Images(images or path)))
     if not pairs:
         remedy = "Give rows of image and target, or a folder with pairs.jsonl or with CSV tables."
         raise InputError("holds no examples", path, remedy=remedy)
-    return pairs
+    return [
+        replace(pair, prompt=table_prompt) if pair.metric == "table" and not pair.prompt else pair
+        for pair in pairs
+    ]
 
 
 def table_text(table: Table) -> str:
@@ -148,7 +154,9 @@ def _pair(row: Row, images: _Images) -> Pair:
     if not prompt or not box:
         raise row.error("candidates need an expression and its box", "Add both.")
     listed = row.values["candidates"]
-    listed = listed if isinstance(listed, list) else row.text("candidates").split("|")
+    if not isinstance(listed, list):
+        numbers = row.numbers("candidates")
+        listed = [numbers[at : at + 4] for at in range(0, len(numbers), 4)]
     rivals = tuple(other for x in listed if (other := _box(row, x)) != box)
     return replace(pair, targets=("true",), rivals=rivals, metric="exact")
 
@@ -167,7 +175,7 @@ def _box(row: Row, value: object) -> Box:
     return left, top, right, bottom
 
 
-def _read_charts(folder: Path, images: _Images, prompt: str) -> Iterator[Pair]:
+def _read_charts(folder: Path, images: _Images) -> Iterator[Pair]:
     """NAME.csv is the table of the image NAME. Folders inside are kinds of chart."""
     files = (file for file in folder.rglob("[!.]*") if file.suffix.lower() in (".csv", ".tsv"))
     for parent, tables in groupby(sorted(files, key=lambda x: (x.parent, x)), lambda x: x.parent):
@@ -178,7 +186,7 @@ def _read_charts(folder: Path, images: _Images, prompt: str) -> Iterator[Pair]:
                 remedy = f"Put {file.stem}.png beside it. For a list of pairs, name the file."
                 raise InputError("no image has this table's name", file, remedy=remedy)
             text = table_text(_read_csv_table(file))
-            yield Pair(found[file.stem], (text,), prompt, kind, file.stem, "table")
+            yield Pair(found[file.stem], (text,), "", kind, file.stem, "table")
 
 
 def _read_csv_table(path: Path) -> Table:
@@ -186,7 +194,11 @@ def _read_csv_table(path: Path) -> Table:
     text, tables = read_text(path, max_bytes=_MAX_TABLE_BYTES), []
     for separator in _SEPARATORS:
         try:
-            records = list(csv.reader(io.StringIO(text), delimiter=separator, strict=True))
+            records = list(
+                csv.reader(
+                    io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True
+                )
+            )
         except csv.Error:
             continue
         rows = [[unescape_formula(" ".join(cell.split())) for cell in row] for row in records]

@@ -6,7 +6,8 @@ from typing import Any
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
 from ernie_vil.core.settings import validate
-from ernie_vil.nn.checkpoint import Checkpoint, Weights
+from ernie_vil.nn.checkpoint import Checkpoint, Weights, weight_files
+from ernie_vil.nn.weights import map_safetensors
 from ernie_vil.pix2struct.config import ModelCard, NetworkConfig
 
 PREPROCESSOR = "preprocessor_config.json"
@@ -50,7 +51,9 @@ def published_card(checkpoint: Checkpoint) -> ModelCard:
 
 def published_weights(checkpoint: Checkpoint, config: NetworkConfig) -> Weights:
     """Matrices are views of PyTorch's, which lie transposed."""
-    theirs = checkpoint.weights(strip="")
+    first, *others = weight_files(checkpoint.folder)
+    is_plain = first.suffix == ".safetensors" and not others
+    theirs = Weights(map_safetensors(first), first) if is_plain else checkpoint.weights(strip="")
     ours = {"projection.bias": theirs["encoder.embeddings.patch_projection.bias"]}
     for name, their_name in _names(config):
         array = theirs[f"{their_name}.weight"]

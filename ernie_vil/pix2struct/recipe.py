@@ -39,7 +39,7 @@ class ModelSettings(Settings):
     max_tokens: Annotated[int, Field(ge=1, le=MAX_TOKENS)] = 512
     """Only so much of a longer target is learned. A warning counts those."""
     table_prompt: str | None = None
-    """The header of charts with CSV tables, and of `chart table`. By default, DePlot's."""
+    """The header of tables that have no prompt, and of `chart table`. By default, DePlot's."""
     font: Path | None = None
     """For headers. It is saved with the model. By default the start's, or Arimo."""
     dropout: DropoutRate = 0

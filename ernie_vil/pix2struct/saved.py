@@ -13,7 +13,7 @@ from ernie_vil.core.files import write_json
 from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, read_format
 from ernie_vil.core.settings import merged, validate
 from ernie_vil.nn.checkpoint import Checkpoint, Weights
-from ernie_vil.nn.weights import check_weights, load_weights, read_safetensors, write_safetensors
+from ernie_vil.nn.weights import check_weights, load_weights, map_safetensors, write_safetensors
 from ernie_vil.pix2struct.config import FORMAT_VERSION, ModelCard
 from ernie_vil.pix2struct.header import Font
 from ernie_vil.pix2struct.network import Network
@@ -75,7 +75,7 @@ def _read_ours(folder: Path) -> tuple[Description, Weights]:
         raise InputError("not a Pix2Struct model", folder, remedy=remedy)
     card = validate(ModelCard, values, folder / CARD)
     tokenizer = ByteTokenizer() if card.tokenizer == "bytes" else PieceTokenizer(folder / PIECES)
-    weights = Weights(read_safetensors(folder / WEIGHTS), folder / WEIGHTS)
+    weights = Weights(map_safetensors(folder / WEIGHTS), folder / WEIGHTS)
     return Description(card, tokenizer, Font(folder / _FONT)), weights
 
 

@@ -32,7 +32,11 @@ def test_different_images_give_different_right_texts_after_save_and_reload(bars,
 
 
 def test_scores_by_kind_and_with_shuffled_images(bars, bars_run, tmp_path):
-    model, pairs, out = Pix2Struct.load(bars_run), read_pairs(bars), tmp_path / "out.jsonl"
+    model, pairs, out = (
+        Pix2Struct.load(bars_run),
+        read_pairs(bars, table_prompt=""),
+        tmp_path / "out.jsonl",
+    )
     scores = evaluate(model, pairs, out=out)
     assert (scores["count"], scores["rms_f1"], scores["cut_short"]) == (3, 100, 0)
     assert {kind: x["count"] for kind, x in scores["kinds"].items()} == dict.fromkeys(COLOURS, 1)
@@ -131,6 +135,5 @@ def test_faulty_examples_stop_a_run_before_it_starts(bars, tmp_path, row, messag
 
 
 def test_the_shipped_recipes_are_valid():
-    assert all(
-        [load_recipe(path).data for path in (ROOT / "conf/pix2struct").glob("*.yaml")] or [0]
-    )
+    recipes = {x.stem: load_recipe(x) for x in (ROOT / "conf/pix2struct").glob("*.yaml")}
+    assert recipes["deplot"].model.start == "google/deplot"

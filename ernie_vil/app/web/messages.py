@@ -57,6 +57,10 @@ class Attend(AboutPhoto):
     words: Annotated[list[Text], Field(max_length=12)] = []
 
 
+class Chart(WithPhoto):
+    max_tokens: Annotated[int, Field(ge=1, le=2048)] = 512
+
+
 class Problem(BaseModel):
     error: str
     remedy: str | None = None
@@ -89,6 +93,7 @@ class Status(BaseModel):
     captions: int
     photo_files: bool = Field(description="Whether the index has the photos, or only features.")
     uploads: bool = Field(description="Whether a model can describe a new photo.")
+    charts: bool = Field(description="Whether it reads the tables of charts.")
     models: dict[str, list[str]] = Field(description="The models that can do each job.")
     limits: dict[str, int]
 
@@ -119,6 +124,14 @@ class Boxes(BaseModel):
     width: float
     height: float
     boxes: list[Grounding]
+
+
+class ChartTable(BaseModel):
+    table: str = Field(description="As the model wrote it.")
+    complete: bool = Field(description="False if `max_tokens` cut it short.")
+    title: str | None
+    rows: list[list[str]] = Field(description="The header, then the data.")
+    csv: str
 
 
 class Fillings(BaseModel):

@@ -24,6 +24,7 @@ from ernie_vil.app.web.library import JOBS, Library, printable
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.runtime import thread_count
 from ernie_vil.formats.regions import Regions
+from ernie_vil.pix2struct.table_formats import as_csv, rectangle
 from ernie_vil.scene_graph.drawing import graph_svg
 from ernie_vil.scene_graph.parser import parse
 
@@ -76,6 +77,7 @@ def _add_plain_routes(app: FastAPI, library: Library) -> None:
             captions=len(index.captions) if index else 0,
             photo_files=bool(index and index.photo_folder),
             uploads=library.takes_uploads,
+            charts=library.charts is not None,
             models={job: library.able(job) for job in JOBS},
             limits=asdict(library.limits),
         )
@@ -181,6 +183,19 @@ def _add_model_routes(app: FastAPI, library: Library) -> None:
             return m.Fillings(model=name, fillings=fillings)
 
         return await about_photo("cloze", request, work)
+
+    @app.post("/api/chart/table")
+    async def chart_table(request: m.Chart) -> m.ChartTable:
+        """The table behind a chart."""
+        found = await in_turn(lambda: library.table(library.photo_id(request), request.max_tokens))
+        table = found.as_table()
+        return m.ChartTable(
+            table=found.text,
+            complete=found.complete,
+            title=table.title,
+            rows=rectangle(table),
+            csv=as_csv(table),
+        )
 
     @app.post("/api/draw/attention", response_class=Svg)
     async def draw_attention(request: m.Attend) -> Svg:

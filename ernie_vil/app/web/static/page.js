@@ -104,7 +104,8 @@ try {
   const counts = { photo: status.photos, caption: status.captions };
   const held = Object.entries(counts).filter(([, count]) => count);
   say("summary", held.map(([noun, count]) => counted(count, noun)).join(" · "));
-  const ways = [status.photos && "Choose a photo.", status.uploads && "Drop or paste your own here."];
+  const own = status.photos ? "your own" : status.charts ? "an image" : "a photo";
+  const ways = [status.photos && "Choose a photo.", status.uploads && `Drop or paste ${own} here.`];
   byId("empty").textContent = ways.filter(Boolean).join(" ");
   byId("collection").hidden = !status.photos;
   byId("viewer").hidden = !status.photos && !status.uploads;

@@ -28,6 +28,10 @@ const TOOLS = {
     hint: "Write a caption, and see which regions its objects attend to.",
     show: (svg) => picture(svg, "The regions that each object of the caption attends to"),
   },
+  table: {
+    tab: "Chart table", path: "chart/table", show: showTable,
+    hint: "The table behind this chart, as a model reads it. That takes a few seconds.",
+  },
   graph: {
     tab: "Scene graph", button: "Parse", example: "a brown dog sitting on a wooden bench",
     path: "draw/graph", alone: true,
@@ -38,13 +42,14 @@ const TOOLS = {
 
 const inTurn = latest("result", "tool-note");
 const typed = {};
-let models, current, photo, pictureUrl;
+let models, current, photo, resultUrl;
 
 export function startTools(status) {
   models = status.models;
   const hasPhotos = status.photos > 0 || status.uploads;
-  const offered = Object.keys(TOOLS).filter((name) => TOOLS[name].alone || (hasPhotos &&
-    (name === "captions" ? status.captions : models[name].length) > 0));
+  const has = { captions: status.captions, table: status.charts };
+  const offered = Object.keys(TOOLS).filter((name) =>
+    TOOLS[name].alone || (hasPhotos && (has[name] ?? models[name].length)));
   byId("tabs").append(...offered.map((name) => make("button", {
     id: `tab-${name}`, type: "button", role: "tab", onclick: () => open(name),
   }, TOOLS[name].tab)));
@@ -128,8 +133,23 @@ function showBoxes({ boxes, width, height }) {
   return list;
 }
 
+function showTable({ title, rows: [header = [], ...data], csv, complete }) {
+  if (complete) say("tool-note", "Read by a model: check the numbers against the chart.");
+  else say("tool-note", "The table was cut short by the length limit.", true);
+  const line = (tag) => (cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
+  const table = make("table", {}, make("caption", {}, title ?? ""),
+    make("thead", {}, line("th")(header)), make("tbody", {}, ...data.map(line("td"))));
+  const download = `${photo.name.replace(/\.\w+$/, "")}${complete ? "" : ".cut"}.csv`;
+  const href = urlOf(new Blob([csv], { type: "text/csv" }));
+  return make("div", { className: "table" }, table, make("a", { href, download }, "Download CSV"));
+}
+
 function picture(svg, alt) {
-  URL.revokeObjectURL(pictureUrl);
-  pictureUrl = URL.createObjectURL(svg);
-  return make("img", { src: pictureUrl, alt });
+  return make("img", { src: urlOf(svg), alt });
+}
+
+function urlOf(blob) {
+  URL.revokeObjectURL(resultUrl);
+  resultUrl = URL.createObjectURL(blob);
+  return resultUrl;
 }

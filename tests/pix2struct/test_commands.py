@@ -1,0 +1,88 @@
+import json
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+import ernie_vil
+from ernie_vil.cli.main import cli
+from ernie_vil.core.errors import InputError
+from ernie_vil.metrics.generated import score_texts
+from ernie_vil.pix2struct.reader import Request
+from tests import support
+from tests.pix2struct.support import COLOURS, REFERENCE, TINY, bar_table
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_a_bad_image_fails_the_command_and_loses_no_table(bars, bars_run, tmp_path):
+    (tmp_path / "notes.png").write_text("not an image")
+    charts = bars / "red.png", tmp_path / "notes.png", bars / "blue.png"
+    arguments = "chart", "table", *charts, "--model", bars_run, "--format", "jsonl"
+    result = support.ernie_vil(*arguments, status=2)
+    assert list(map(json.loads, result.stdout.splitlines())) == [
+        {"chart": f"{x}.png", "table": bar_table(x), "complete": True} for x in ("red", "blue")
+    ]
+    assert "notes.png: not a photo" in result.stderr and "1 of 3 images" in result.stderr
+
+
+def test_formats_and_a_table_cut_short(bars, bars_run):
+    table = "chart", "table", "--model", bars_run, bars / "red.png"
+    assert invoke(*table).stdout == "k,v\nred,1\n"
+    assert (
+        invoke(*table, bars / "blue.png").stdout
+        == "red.png\nk,v\nred,1\n\nblue.png\nk,v\nblue,3\n\n"
+    )
+    assert (
+        invoke(*table, "--format", "markdown").stdout == "| k | v |\n| --- | --- |\n| red | 1 |\n"
+    )
+    cut = invoke(*table, "--format", "jsonl", "--max-tokens", 5)
+    assert json.loads(cut.stdout) == {"chart": "red.png", "table": "k | v", "complete": False}
+    assert "red.png: cut short after 5 tokens" in cut.stderr
+
+
+def test_a_folder_of_tables_is_continued_and_never_overwritten(bars, bars_run, tmp_path):
+    table = "chart", "table", "--model", bars_run, "--out", tmp_path / "out"
+    invoke(*table, bars, "--max-tokens", 5)
+    (tmp_path / "out/red.csv").write_text("mine")
+    assert "1 of 3 tables are already" in invoke(*table, bars).stderr
+    files = {file.name: file.read_text() for file in (tmp_path / "out").iterdir()}
+    assert (files["red.csv"], files["blue.csv"]) == ("mine", "k,v\nblue,3\n")
+    assert "red.cut.csv" in files and "blue.cut.csv" not in files
+    with pytest.raises(InputError, match="two charts have one name"):
+        invoke(*table, bars / "red.png", shutil.copy(bars / "red.png", tmp_path / "red.jpg"))
+
+
+def test_generate_draws_the_prompt_the_choices_and_the_box():
+    model, image = ernie_vil.Pix2Struct.load(TINY), REFERENCE / "0.png"
+    box = (0, 0, 500, 200)
+    requests = [Request(image), Request(image, "Is it?"), Request(image, "Is it? (a) y (b) n", box)]
+    expected = [result.text for result in model.generate_all(requests, max_tokens=30)]
+    generate = "pix2struct", "generate", image, "--model", TINY, "--max-tokens", 30, "--json"
+    asked = "--prompt", "Is it?"
+    forms = [(), asked, (*asked, "--choice", "y", "--choice", "n", "--box", *box)]
+    assert [json.loads(invoke(*generate, *x).stdout)["text"] for x in forms] == expected
+    assert len(set(expected)) == 3
+
+
+def test_train_in_two_processes_then_evaluate(bars, tmp_path):
+    data = (f"data.pairs.{split}={bars}" for split in ("train", "val"))
+    changes = *data, f"train.output={tmp_path}", "train.steps=2", "train.batch_size=3"
+    arguments = "pix2struct", "train", "conf/pix2struct/tiny.yaml", *changes, "model.max_patches=4"
+    trained = support.ernie_vil(*arguments, env={"NPROC": "2"}, cwd=tmp_path)
+    assert trained.stdout.split() == [str(tmp_path / "step_2")]
+    out = tmp_path / "answers.json"
+    options = "--model", tmp_path, "--limit", 2, "--max-tokens", 3, "--metric", "anls", "--out", out
+    scores = json.loads(invoke("pix2struct", "evaluate", bars, *options).stdout)
+    assert (scores["count"], scores["anls"], {*scores["kinds"]}) == (2, 0, {*list(COLOURS)[:2]})
+    assert [row["questionId"] for row in json.loads(out.read_text())] == [1, 2]
+
+
+@pytest.mark.download
+@pytest.mark.parametrize("fast", [False, True])
+def test_deplot_reads_a_chart(fast):
+    table = ernie_vil.Pix2Struct.load(fast=fast).table(REFERENCE / "harvest.png")
+    true = "TITLE | Harvest\nCrop | Tonnes\nWheat | 42\nBarley | 27\nOats | 15"
+    assert table.complete and score_texts("table", [table.text], [true])["rms_f1"] > 95
