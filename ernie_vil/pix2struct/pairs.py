@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -192,11 +193,12 @@ def _read_charts(folder: Path, images: _Images) -> Iterator[Pair]:
 def _read_csv_table(path: Path) -> Table:
     """The separator is the one that makes a rectangle. A lone cell above it is its title."""
     text, tables = read_text(path, max_bytes=_MAX_TABLE_BYTES), []
+    text = re.sub(r"\Asep=.\n", "", text)  # Excel's hint
     for separator in _SEPARATORS:
         try:
             records = list(
                 csv.reader(
-                    io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True
+                    io.StringIO(text, None), delimiter=separator, skipinitialspace=True, strict=True
                 )
             )
         except csv.Error:
@@ -206,8 +208,9 @@ def _read_csv_table(path: Path) -> Table:
         while rows and not any(rows[0][1:]):
             titles.append(rows.pop(0)[0])
         if len(rows) > 1 and len({len(row) for row in rows}) == 1:
+            title = " ".join(line for line in titles if not line.startswith("# "))
             columns = [column for column in zip(*rows, strict=True) if any(column)]
-            tables.append(Table(columns, " ".join(titles) or None).transposed())
+            tables.append(Table(columns, title or None).transposed())
     if not tables:
         remedy = "Write a header and rows that all have the same number of cells, two or more."
         raise InputError("not a table", path, remedy=remedy)

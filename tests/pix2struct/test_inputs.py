@@ -154,7 +154,8 @@ def test_docvqa_with_and_without_answers(folder, indent):
     [
         'Sales\nPlace,Sum\n"Rome, IT",-5\n',
         "\ufeffSales;;\r\n\r\nPlace;Sum;\r\nRome, IT;-5;\r\n;;\r\n",
-        "Sales\nPlace\tSum\nRome, IT\t-5",
+        "# Exported today\rSales\rPlace\tSum\rRome, IT\t-5",
+        "sep=;\nSales\nPlace;Sum\nRome, IT;-5",
         'Sales\nPlace, Sum\n"Rome, IT", "-5"\n',
     ],
 )
