@@ -1,5 +1,6 @@
 """One word a line and a blank line after each sentence: CoNLL-U, or CoNLL's plain columns."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,8 @@ from ernie_vil.core.files import read_lines, require_file, write_text
 CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _FORM, _HEAD, _BLANK = CONLLU.index("form"), CONLLU.index("head"), "_"
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a range over several words, or an empty node
-_HEADER = re.compile(r"(words?|tokens?|form)\s.*\b(tags?|labels?|u?pos|ner)\s*", re.IGNORECASE)
+_WORD_NAMES = ("word", "words", "token", "tokens", "form")
+_TAG_NAMES = ("tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "upos", "pos")
 
 _Line = tuple[int, list[str]]
 
@@ -42,8 +44,9 @@ def read_sentences(path: Path, column: str | None = None, *, trees: bool = False
         remedy = "Parsing needs ten tab-separated columns, as in Universal Dependencies."
         raise InputError("not a CoNLL-U file", path, remedy=remedy)
     else:
-        blocks, word = _column_blocks(lines, path), 0
-        place = _column_place(column, len(blocks[0][0][1]), path) if blocks else None
+        blocks = _column_blocks(lines, path)
+        word, place = _column_places(blocks[0], column, path) if blocks else (0, None)
+        blocks = [block for block in blocks if block]
     if not blocks:
         raise InputError("holds no sentences", path, remedy="Write one word a line.")
     if place is not None and all(row[place] == _BLANK for block in blocks for _, row in block):
@@ -64,13 +67,13 @@ def write_sentences(
 ) -> None:
     """A copy of `source` with these tags and heads: in their CoNLL-U columns, or in a new last."""
     numbered = list(read_lines(require_file(source)))
-    lines, conllu = dict(numbered), _is_conllu(source, numbered)
+    lines = dict(numbered)
+    separator = None if _is_conllu(source, numbered) else _separator(numbered)
     for sentence in sentences:
         for word, (number, tag) in enumerate(zip(sentence.lines, sentence.tags or (), strict=True)):
-            if not conllu:
-                lines[number] = (
-                    lines[number].rstrip() + ("\t" if "\t" in lines[number] else " ") + tag
-                )
+            if separator:
+                cell = '"{}"'.format(tag.replace('"', '""')) if separator in ",;" else tag
+                lines[number] = lines[number].rstrip() + separator + cell
                 continue
             row = lines[number].split("\t")
             row[_conllu_place("deprel" if sentence.heads else column, source)] = tag
@@ -133,10 +136,26 @@ def _heads(block: list[_Line], path: Path) -> tuple[int, ...]:
     return tuple(others[row[_HEAD]] for _, row in block)
 
 
+def _separator(lines: Sequence[tuple[int, str]]) -> str:
+    """The one that nearly all lines have. Commas and semicolons come from a spreadsheet."""
+    texts = [text.strip(" \t") for _, text in lines if text.strip() and text[0] not in "#-"]
+    counts = {mark: sum(mark in text for text in texts) for mark in "\t ;,"}
+    best = max(counts, key=counts.__getitem__)
+    return best if 2 * counts[best] > len(texts) else "\t"
+
+
 def _column_blocks(lines: Sequence[tuple[int, str]], path: Path) -> list[list[_Line]]:
+    separator = _separator(lines)
+    filled = [(number, text if text.strip(separator) else "") for number, text in lines]
+    texts = [text for _, text in filled if text.strip()]
+    quoted = separator in ",;" or all(text[0] == text[-1] == '"' for text in texts)
     blocks = [
-        [(number, _fields(text)) for number, text in block if not text.startswith("-DOCSTART-")]
-        for block in _blocks(lines)
+        [
+            (number, _fields(text, separator, quoted))
+            for number, text in block
+            if not text.startswith("-DOCSTART-")
+        ]
+        for block in _blocks(filled)
     ]
     widths = Counter(len(row) for block in blocks for _, row in block if row[0][:1] != "#")
     width = max(widths, key=widths.__getitem__, default=1)
@@ -148,14 +167,14 @@ def _column_blocks(lines: Sequence[tuple[int, str]], path: Path) -> list[list[_L
                 problem = f"expected {width} fields like the other lines, found {len(row)}"
                 remedy = "Write one word a line with its tags, separated by tabs or spaces."
                 raise InputError(problem, path, number, remedy)
-    if blocks and blocks[0] and _HEADER.fullmatch(" ".join(blocks[0][0][1])):
-        del blocks[0][0]
     return [block for block in blocks if block]
 
 
-def _fields(text: str) -> list[str]:
-    text = text.strip(" \t")
-    return re.split(" *\t[ \t]*" if "\t" in text else " +", text)
+def _fields(text: str, separator: str, quoted: bool) -> list[str]:
+    # No word is as long as the limit at which the csv module gives up.
+    fits = quoted and len(text) < csv.field_size_limit() and "\r" not in text and "\0" not in text
+    cells = next(csv.reader([text], delimiter=separator)) if fits else text.split(separator)
+    return [cell for given in cells if (cell := given.strip(" \t"))] or [""]
 
 
 def _is_comment(row: list[str], width: int) -> bool:
@@ -164,10 +183,20 @@ def _is_comment(row: list[str], width: int) -> bool:
     return described or (row[0].startswith("#") and len(row) != width)
 
 
-def _column_place(column: str | None, width: int, path: Path) -> int | None:
-    if width == 1:
-        return None
-    if column is not None and column not in map(str, range(2, width + 1)):
-        remedy = f"This is not CoNLL-U, so give the column's number, from 2 to {width}."
-        raise InputError(f"has no column {column}", path, remedy=remedy)
-    return int(column or width) - 1
+def _column_places(first: list[_Line], column: str | None, path: Path) -> tuple[int, int | None]:
+    """Of the words and the tags. A header that names them is taken out of the first sentence."""
+    names, numbers = [name.lower() for name in first[0][1]], range(len(first[0][1]))
+    word = next((names.index(name) for name in _WORD_NAMES if name in names), None)
+    tag = next((names.index(name) for name in _TAG_NAMES if name in names), None)
+    places = {str(place + 1): place for place in numbers}
+    if word is not None and tag is not None:
+        places |= dict(zip(names, numbers, strict=True))
+        del first[0]
+    else:
+        word, tag = 0, numbers[-1] or None
+    if column is None or tag is None:
+        return word, tag
+    if places.get(column.lower(), word) == word:
+        remedy = f"This is not CoNLL-U, so give the column's number, from 2 to {len(names)}."
+        raise InputError(f"has no tags in column {column}", path, remedy=remedy)
+    return word, places[column.lower()]

@@ -1,5 +1,6 @@
 """Labelled texts and pairs: GLUE's own files, or any table with such columns."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,7 @@ def read_labelled(path: Path) -> list[Labelled]:
         pair = row.text(second, "") if second in row.values else None
         label = (_label(row) or row.text("label")) if labelled else None
         found.append(Labelled(row.text("text", "" if pair else None), pair, label, row.line))
+    _refuse_respelled_labels(found, path)
     return found
 
 
@@ -57,6 +59,17 @@ def write_labels(path: Path, labels: Sequence[str | float]) -> None:
     """The leaderboard's file."""
     cells = (f"{x:.3f}" if isinstance(x, float) else _as_cell(x) for x in labels)
     write_text(path, "index\tprediction\n" + "".join(f"{n}\t{x}\n" for n, x in enumerate(cells)))
+
+
+def _refuse_respelled_labels(examples: Sequence[Labelled], path: Path) -> None:
+    """`Pos` beside `pos` would become a class of its own."""
+    spellings: dict[str, str] = {}
+    for example in examples:
+        if label := example.label:
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            if (first := spellings.setdefault(plain, label)) != label:
+                problem = f"the label {label!r} is spelled {first!r} above"
+                raise InputError(problem, path, example.line, "Use one spelling for each label.")
 
 
 def _as_cell(label: str) -> str:

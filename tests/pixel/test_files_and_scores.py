@@ -68,6 +68,22 @@ def test_conll_columns(saved, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        'Hi\tX\n,\tP\n\t\n"\tP\n',
+        'Hi,X\n",",P\n,\n"""",P\n',
+        'Tag;Word;Note\nX;Hi;ok\nP;,;ok\n;;\nP;"""";ok\n',
+        '"Hi"\t"X"\n","\t"P"\n\n""""\t"P"\n',
+    ],
+)
+def test_columns_as_a_spreadsheet_saves_them(saved, text):
+    found = [(x.words, x.tags) for x in read_sentences(saved(text))]
+    assert found == [(("Hi", ","), ("X", "P")), (('"',), ("P",))]
+    with pytest.raises(InputError, match=r":1: expected . fields"):
+        read_sentences(saved("My data\n\n" + text))
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (CONLLU.replace("\t3\taux", "\t9\taux"), ":3: word 1 has the head 9"),
@@ -111,6 +127,8 @@ def test_glue_files_and_tables(saved, text, wanted):
 def test_a_missing_label_names_its_line(saved):
     with pytest.raises(InputError, match=":3: label is empty"):
         read_labelled(saved("text,label\na,x\nb,\n"))
+    with pytest.raises(InputError, match=":3: the label 'Pos' is spelled 'pos'"):
+        read_labelled(saved("text,label\na,pos\nb,Pos\n"))
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -134,7 +134,7 @@ def test_pretraining_learns_to_draw_what_is_hidden(runs, tmp_path):
     assert model.evaluate(runs.folder / "text.txt")["loss"] < 0.3
     printed = cli("reconstruct", text, "--model", runs["pretrain"], "--out", tmp_path / "a.png")
     assert len(json.loads(printed)["masked"]) == 3
-    assert Image.open(tmp_path / "a.png").size == (12 * 32, 112)
+    assert Image.open(tmp_path / "a.png").size == (len(result.mask) * 32, 112)
     with pytest.raises(InputError, match="a row holds 25"):
         model.reconstruct(text * 3)
 
