@@ -15,6 +15,7 @@ from ernie_vil.core.settings import Settings
 from ernie_vil.data.sources import Source
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.pix2struct import recipe as pix2struct
+from ernie_vil.pixel.model import recipe as pixel
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.workflows import TASKS, workflow_of
 
@@ -50,6 +51,8 @@ def settings_page() -> str:
     sections.append(_section("Pix2Struct: `model`", pix2struct.ModelSettings))
     sections.append(_section("Pix2Struct: `model.network`", pix2struct.NetworkConfig))
     sections.append(_section("Pix2Struct: a source, in `data`", pix2struct.Source))
+    pixel_groups = (group for group in _groups(pixel.Recipe) if group[0] != "train")
+    sections += [_section(f"PIXEL: `{name}`", kind) for name, kind in pixel_groups]
     return "\n".join(sections)
 
 
