@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 
 import numpy as np
 import uharfbuzz as hb
@@ -14,6 +15,7 @@ from ernie_vil.pixel.glyphs import PATCH, PHASES, UNITS, Glyphs
 MAX_CHARACTERS = 1_000_000
 
 _STEP = UNITS // PHASES
+_LONGEST_RUN = 8192  # more than a row holds. HarfBuzz gives up on a very long one
 _EMOJI_FORM = "\ufe0f"
 # One character for one, so that offsets stay true. A strip has no second line.
 _CLEAN = {
@@ -63,21 +65,19 @@ class Line:
     @cached_property
     def edges(self) -> np.ndarray:
         """[characters, 2]: left and right, in pixels. A ligature's letters share it evenly."""
-        edges, pen = np.zeros((len(self.text), 2)), 0.0
-        for run in self._runs:
-            advances = [at.x_advance / UNITS for at in run.positions]
-            # HarfBuzz names a cluster by its first character.
-            firsts, cluster = np.unique([info.cluster for info in run.infos], return_inverse=True)
-            if not len(firsts):
-                edges[run.start : run.end] = pen
-                continue
-            sizes = np.diff([0, *firsts[1:], run.end - run.start])
-            widths = np.repeat(np.bincount(cluster, advances) / sizes, sizes)
-            order = slice(None, None, -1 if run.backwards else 1)
-            rights = pen + np.cumsum(widths[order])[order]
-            edges[run.start : run.end] = np.stack([rights - widths, rights], 1)
-            pen += sum(advances)
-        return edges
+        runs, count = self._runs, len(self.text)
+        if not runs:
+            return np.zeros((0, 2))
+        # HarfBuzz names a glyph's cluster by its first character.
+        clusters = np.array([run.start + info.cluster for run in runs for info in run.infos], int)
+        advances = [at.x_advance / UNITS for run in runs for at in run.positions]
+        firsts = np.union1d(clusters, [run.start for run in runs])
+        sizes = np.diff(firsts, append=count)
+        widths = np.repeat(np.bincount(clusters, advances, count)[firsts] / sizes, sizes)
+        ranges = (range(run.start, run.end)[:: -1 if run.backwards else 1] for run in runs)
+        visual, rights = np.fromiter(chain.from_iterable(ranges), int), np.empty(count)
+        rights[visual] = np.cumsum(widths[visual])
+        return np.stack([rights - widths, rights], 1)
 
 
 class Shaper:
@@ -94,7 +94,7 @@ class Shaper:
             text = text.translate(_CLEAN)
         if not text:
             return Line(text, [])
-        if self._first_has_ascii and text.isascii():
+        if self._first_has_ascii and text.isascii() and len(text) <= _LONGEST_RUN:
             return Line(text, [_shaped(text, 0, len(text), False, self.fonts[0])])
         runs = []
         for start, end, backwards in segments.directed_runs(text):
@@ -113,7 +113,8 @@ class Shaper:
         begun, run_font, run_script = 0, 0, None
         for start, end in segments.clusters(text):
             font, script = self._style(text[start:end])
-            if font != run_font or (script and run_script and script != run_script):
+            other_script = script and run_script and script != run_script
+            if font != run_font or other_script or start - begun >= _LONGEST_RUN:
                 if start:
                     yield begun, start, run_font
                 begun, run_font, run_script = start, font, None
@@ -142,5 +143,9 @@ def _shaped(text: str, start: int, end: int, backwards: bool, glyphs: Glyphs) ->
     buffer.language = "und"  # it would otherwise come from the machine's locale
     buffer.cluster_level = hb.BufferClusterLevel.MONOTONE_CHARACTERS
     buffer.guess_segment_properties()
-    hb.shape(glyphs.scaled, buffer)
+    try:
+        hb.shape(glyphs.scaled, buffer)
+    except MemoryError:  # how it reports its limit on work
+        problem = f"{glyphs.font.name} cannot shape the text that begins {text[start:end][:20]!r}"
+        raise InputError(problem, remedy="Remove its long run of combining marks.") from None
     return _Run(start, end, backwards, glyphs, buffer.glyph_infos, buffer.glyph_positions)

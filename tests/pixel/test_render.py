@@ -156,6 +156,12 @@ def test_windows_fit_and_lose_no_word(text, patches, overlap):
     assert all(first[1] < second[1] for first, second in pairwise(ranges))
 
 
+def test_a_text_longer_than_one_run_is_shaped_whole():
+    assert RENDERER.width("word " * 4000) == pytest.approx(4000 * RENDERER.width("word "), abs=1)
+    with pytest.raises(InputError, match="over the limit of 1,000,000"):
+        RENDERER.render("a" * 1_000_001)
+
+
 def test_windows_overlap_and_break_between_words():
     text = " ".join(f"w{number}" for number in range(60))
     pieces = [text[start:end].split() for start, end in RENDERER.windows(text, 20, 6)]

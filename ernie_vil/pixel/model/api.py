@@ -148,6 +148,8 @@ class Model:
 
         `look_alikes` is the share of Latin letters to swap for similar characters first.
         """
+        if not 0 <= look_alikes <= 1:
+            raise InputError(f"look_alikes is {look_alikes}", remedy="Give a share, such as 0.1.")
         head, chance = self._head(), random.Random(seed)
         with self._turn:
             shown = examples = self._read(Path(file), out, max_missing, labelled=True)
@@ -174,8 +176,8 @@ class Model:
 
     def save(self, folder: AnyPath) -> None:
         """Write a model folder, with its fonts."""
-        if Path(folder).exists() and any(Path(folder).iterdir()):
-            raise InputError("is not empty", Path(folder), remedy="Choose a new folder.")
+        if Path(folder).is_file() or any(Path(folder).glob("*")):
+            raise InputError("is not an empty folder", Path(folder), remedy="Choose a new folder.")
         with atomic_path(Path(folder)) as partial:
             partial.mkdir()
             self.network.save(partial)
@@ -219,8 +221,12 @@ class Model:
         ]
 
 
+def _one_or_many(given: object) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _listed(texts: AnyTexts) -> list[str]:
-    listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+    listed = _one_or_many(texts)
     for number, text in enumerate(listed, 1):
         if not isinstance(text, str) or not text.strip():
             problem = f"text {number} is {'empty' if isinstance(text, str) else repr(text)[:60]}"
@@ -239,7 +245,7 @@ def _paired(firsts: AnyTexts, seconds: AnyTexts) -> Iterable[tuple[str, str]]:
 
 
 def _sentences(given: str | Sentences) -> Iterator[Sentence]:
-    for number, one in enumerate([given] if isinstance(given, str) else given, 1):
+    for number, one in enumerate(_one_or_many(given), 1):
         words = [one[i:j] for i, j in segments.words(one)] if isinstance(one, str) else _listed(one)
         if not words:
             raise InputError(f"sentence {number} has no words", remedy="Leave it out.")

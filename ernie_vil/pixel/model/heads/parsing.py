@@ -48,15 +48,17 @@ class Parser(WordHead[Parse]):
         shape = [width + 1, len(card.labels) * (width + 1)]
         self.relations = self.create_parameter(shape, default_initializer=zero)
 
+    @staticmethod
+    def read(path: Path, card: Card, renderer: Renderer, *, labelled: bool) -> list[Sentence]:
+        sentences = WordHead.read(path, card, renderer, labelled=labelled)
+        for sentence in sentences:
+            _require_short(sentence, path, sentence.lines[0])
+        return sentences
+
     def prepare(
         self, example: Sentence, renderer: Renderer, chance: random.Random | None = None
     ) -> Item[Words]:
-        if (count := len(example.words)) > MAX_WORDS:
-            problem = f"a sentence has {count:,} words, over the parser's limit of {MAX_WORDS:,}"
-            start = " ".join(example.words[:6])
-            raise InputError(
-                problem, remedy=f"Split the text that begins {start!r} into sentences."
-            )
+        _require_short(example)
         item = super().prepare(example, renderer, chance)
         return replace(item, wanted=np.concatenate([[0], item.wanted]))
 
@@ -114,6 +116,13 @@ class Parser(WordHead[Parse]):
         self, source: Path, out: Path, examples: Sequence[Sentence], results: Sequence[Parse]
     ) -> None:
         write_sentences(source, out, _parsed(examples, results))
+
+
+def _require_short(sentence: Sentence, path: Path | None = None, line: int | None = None) -> None:
+    if (count := len(sentence.words)) > MAX_WORDS:
+        problem = f"a sentence has {count:,} words, over the parser's limit of {MAX_WORDS:,}"
+        remedy = f"Split the text that begins {' '.join(sentence.words[:6])!r} into sentences."
+        raise InputError(problem, path, line, remedy)
 
 
 def _parsed(examples: Sequence[Sentence], results: Sequence[Parse]) -> list[Sentence]:
