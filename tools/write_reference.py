@@ -13,6 +13,7 @@ from pydantic_core import PydanticUndefined, to_jsonable_python
 from ernie_vil.cli.main import COMMANDS, cli
 from ernie_vil.core.settings import Settings
 from ernie_vil.data.sources import Source
+from ernie_vil.lilt.recipe import Recipe as LiltRecipe
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.pix2struct import recipe as pix2struct
 from ernie_vil.pixel.model import recipe as pixel
@@ -48,6 +49,9 @@ def settings_page() -> str:
             sections.append(_section(title, kind, own_only=name in shared))
     sections.append(_section("A source, in `data.splits`", Source))
     sections.append(_section("The network: `model.config` and `model.network`", NetworkConfig))
+    for name, kind in _groups(LiltRecipe):
+        if name != "train":
+            sections.append(_section(f"`{name}` in [LiLT](lilt.md) recipes", kind))
     sections.append(_section("Pix2Struct: `model`", pix2struct.ModelSettings))
     sections.append(_section("Pix2Struct: `model.network`", pix2struct.NetworkConfig))
     sections.append(_section("Pix2Struct: a source, in `data`", pix2struct.Source))

@@ -161,7 +161,7 @@ def _words_of(field: Any, owner: str, name: str) -> list[tuple[Any, Any]]:
     words, text = _get(field, "words"), _text(_get(field, *_TEXT_KEYS))
     if isinstance(words, list) and words:
         found = [(_text(_get(word, *_TEXT_KEYS)), _get(word, *_BOX_KEYS)) for word in words]
-        return [(word, box) for word, box in found if not isinstance(word, str) or word.strip()]
+        return [(word, box) for word, box in found if word != ""]
     if not isinstance(text, str):
         raise InputError(f"{owner} has no text", name, remedy='Give it "text" or "words".')
     return list(split_line(text, corners_of(_get(field, *_BOX_KEYS), owner, name)))
@@ -195,4 +195,4 @@ def _get(values: Any, *keys: str) -> Any:
 
 
 def _text(word: Any) -> Any:
-    return str(word) if type(word) in (int, float) else word
+    return str(word).strip() if type(word) in (str, int, float) else word
