@@ -2,7 +2,7 @@
 task: retrieval
 model:
   init: runs/flickr8k/pretrain
-  network: {match_weight: 0.5}
+  network: {match_weight: 0.4}
   frozen_text_layers: 4
   rate_multipliers:  # what is already trained moves slowly
     text_prefix: 0.1

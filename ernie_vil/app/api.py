@@ -139,7 +139,7 @@ class Model:
         return scores
 
     def embed_texts(self, texts: AnyTexts) -> np.ndarray:
-        """The contrastive heads' unit vectors: [size] for one text, [texts, size] for a list."""
+        """The contrastive heads' vectors: [size] for one text, [texts, size] for a list."""
         packed = map(self._pack_texts, blocks(text_list(texts), BLOCK))
         vectors = self._embed(
             packed, lambda t: self.network.text_vectors(self.encoder.read_texts(t))
@@ -147,7 +147,7 @@ class Model:
         return vectors[0] if isinstance(texts, str) else vectors
 
     def embed_images(self, images: AnyImages) -> np.ndarray:
-        """Unit vectors in the space of `embed_texts`."""
+        """Vectors whose dot product with those of `embed_texts` is the similarity."""
         packed = (Images.pack(self.reader.read(some)) for some in blocks(image_list(images), BLOCK))
         vectors = self._embed(
             packed, lambda i: self.network.image_vectors(self.encoder.read_images(i))
@@ -256,7 +256,7 @@ class Model:
 
     def _embed(self, packed: Iterable[Any], run: Callable[[Any], paddle.Tensor]) -> np.ndarray:
         self.require("contrast")
-        vectors = [np.empty((0, self.network.config.contrast_size), np.float32)]
+        vectors = [np.empty((0, self.network.vector_size), np.float32)]
         for inputs in packed:
             with self.running():
                 vectors.append(run(inputs).numpy())

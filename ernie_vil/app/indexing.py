@@ -137,7 +137,7 @@ def _update(
     if not len(store):
         raise InputError("holds no images", store.path, remedy="Check the path.")
 
-    width = model.network.config.contrast_size if "contrast" in model.heads else 0
+    width = model.network.vector_size if "contrast" in model.heads else 0
     nothing = np.empty((0, width), np.float32)
     old = old or Contents(card, checksums[:0], nothing, [], [], nothing)
     photo_vectors, encoded = _vectors(

@@ -84,6 +84,9 @@ class Task(ABC, Generic[Example, Inputs]):
         """
         raise NotImplementedError
 
+    def conclude(self) -> None:
+        """Derive what depends on the final weights, before they are saved. As for `validate`."""
+
     def validate(self) -> Validation | None:
         """Score held-out data, if there is any. Every process calls it, in eval mode."""
         return None

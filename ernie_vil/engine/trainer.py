@@ -4,8 +4,8 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import Collection, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
@@ -150,6 +150,9 @@ class _Run:
             logger.warning("warning: skipped step %d: its loss or gradient is not finite", step)
             if len(self.window.bad_steps) >= settings.bad_step_limit:
                 self._give_up(step)
+        if self.done == settings.steps:
+            with self._predicting():
+                self.task.conclude()
         if self._is_due(settings.save_steps) or self._is_due(settings.validate_steps):
             self._save()
             self._validate_if_due()
@@ -179,16 +182,21 @@ class _Run:
         """After the save, so that a long or failing validation loses no training."""
         if not self._is_due(self.settings.validate_steps):
             return
-        self.task.model.eval()
-        with self.stop.nothing_to_save(), paddle.no_grad():
+        with self.stop.nothing_to_save(), self._predicting():
             if processes.any_process(bool(self.stop.signal))[0]:
                 self._exit()
             found = self.task.validate()
-        self.task.model.train()
         if found and self.history:
             logger.info("step %d: validation score %.4f", self.done, found.score)
             self.history.add_validation(self.done, found)
             self._tidy()
+
+    @contextmanager
+    def _predicting(self) -> Iterator[None]:
+        self.task.model.eval()
+        with paddle.no_grad():
+            yield
+        self.task.model.train()
 
     def _tidy(self) -> None:
         if self.history:

@@ -4,7 +4,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveFloat, PositiveInt, model_validator
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
@@ -72,7 +72,9 @@ class NetworkConfig(Settings):
     contrast_temperature: PositiveFloat = 0.05
     """What the cosine of those vectors is divided by."""
     match_weight: PositiveFloat = 1.0
-    """With contrastive heads, a pair scores cosine / temperature + match_weight * match logit."""
+    """With those heads, a pair scores similarity / temperature + match_weight * match logit."""
+    reference_captions: NonNegativeInt = 0
+    """Caption vectors that the model keeps. Retrieval fine-tuning sets it."""
 
     @model_validator(mode="before")
     @classmethod

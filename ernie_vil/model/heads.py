@@ -5,6 +5,7 @@ from collections.abc import Callable
 import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
+from paddle.nn.initializer import Constant
 
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.nn import kernels
@@ -85,6 +86,31 @@ class ContrastHeads(paddle.nn.Layer):
         self.image = Summary(config.v_hidden_size, config)
 
 
+class ReferenceCaptions(paddle.nn.Layer):
+    """Vectors of training captions. A photo that is near many of them is near any query.
+
+    Such hubs crowd out the right photo, so part of that nearness is taken off every score. One
+    more column on each side makes this a plain dot product, for any index to search.
+    """
+
+    NEIGHBOUR_SHARE, PENALTY = 1 / 128, 0.75  # chosen on Flickr8k dev
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        shape = [config.reference_captions, config.contrast_size]
+        self.vectors = self.create_parameter(shape, default_initializer=Constant(0))
+        self.vectors.stop_gradient = True
+        self.neighbours = max(1, round(config.reference_captions * self.NEIGHBOUR_SHARE))
+
+    def text(self, vectors: Tensor) -> Tensor:
+        return paddle.concat([vectors, vectors[:, :1] * 0 + 1], axis=1)
+
+    def image(self, vectors: Tensor) -> Tensor:
+        cosines = paddle.matmul(vectors, self.vectors, transpose_y=True).astype("float32")
+        nearness = cosines.topk(self.neighbours, axis=1)[0].mean(1, keepdim=True)
+        return paddle.concat([vectors, nearness * -self.PENALTY], axis=1)
+
+
 def _on_fused(config: NetworkConfig) -> Linear:
     return Linear(config.co_hidden_size, 1)
 
@@ -93,6 +119,7 @@ HEADS: dict[str, Callable[[NetworkConfig], paddle.nn.Layer]] = {
     "words": WordHead,
     "regions": RegionHead,
     "contrast": ContrastHeads,
+    "reference": ReferenceCaptions,
     "match": _on_fused,
     "vcr_qa": _on_fused,
     "vcr_qar": _on_fused,

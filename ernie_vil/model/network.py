@@ -1,6 +1,7 @@
 """A whole model: the encoder, its heads, and what it needs to read text and features."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 import paddle
@@ -50,7 +51,18 @@ class ErnieVil(paddle.nn.Layer):
         return self.heads["words"](states, self.encoder.words.weight).astype("float32")
 
     def text_vectors(self, texts: Stream) -> Tensor:
-        return self.heads["contrast"].text(texts.states, Sequences.of(texts.lengths))
+        return self.summarise("text", texts.states, Sequences.of(texts.lengths))
 
     def image_vectors(self, images: Stream) -> Tensor:
-        return self.heads["contrast"].image(images.states, Sequences.of(images.lengths))
+        return self.summarise("image", images.states, Sequences.of(images.lengths))
+
+    def summarise(self, side: Literal["text", "image"], states: Tensor, rows: Sequences) -> Tensor:
+        """[items, vector_size]. A text's dot product with an image's is their similarity."""
+        vectors = getattr(self.heads["contrast"], side)(states, rows)
+        if self.training or "reference" not in self.heads:
+            return vectors
+        return getattr(self.heads["reference"], side)(vectors)
+
+    @property
+    def vector_size(self) -> int:
+        return self.config.contrast_size + ("reference" in self.heads)

@@ -29,6 +29,7 @@ def model():
     config = original.config.changed(
         t_biattention_id=[1, 2], v_biattention_id=[1, 2], answer_hidden_size=8, contrast_size=8
     )
+    config = config.changed(reference_captions=300)
     model, random = ErnieVil(config, original.tokenizer, HEADS), np.random.default_rng(0)
     initialise(model, 0.15, 0)
     for weight in model.parameters():

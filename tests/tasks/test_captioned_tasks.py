@@ -19,6 +19,8 @@ from ernie_vil.engine.task import Peers
 from ernie_vil.formats.hard_negatives import read_hard_negatives
 from ernie_vil.formats.regions import Regions
 from ernie_vil.formats.retrieval_results import read_scores
+from ernie_vil.model.export.writing import export_model
+from ernie_vil.model.heads import ReferenceCaptions
 from ernie_vil.tasks import workflows
 from ernie_vil.tasks.captioned import contrast_loss, contrast_rows, load_on_captions
 from ernie_vil.tasks.retrieval import ranking
@@ -129,6 +131,24 @@ def test_the_region_loss_follows_what_the_store_knows(target, scenes, tmp_path):
     assert float(task.losses(batch.inputs, Peers())["region"]) / batch.counts[
         "region"
     ] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_photo_loses_part_of_its_nearness_to_training_captions(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("ernie_vil.tasks.retrieval.task.FEWEST_REFERENCE_CAPTIONS", 1)
+    monkeypatch.setattr(ReferenceCaptions, "NEIGHBOUR_SHARE", 1 / 24)
+    recipe = recipe_for("retrieval", scenes, tmp_path / "run", **GROUPS["retrieval"])
+    trained = workflows.train(recipe)
+    model, dev = load_on_captions(recipe, trained, [], "dev")
+    export_model(model, tmp_path / "export")
+    exported, train = load_on_captions(recipe, tmp_path / "export", [], "train")
+    found = [ranking.rank(one, dev, 0).scores for one in (model, exported)]
+
+    del model.heads["reference"]
+    photos = ranking.photo_vectors(model, dev)
+    nearest = np.sort(ranking.caption_vectors(model, train) @ photos.T, axis=0)[-len(train) // 24 :]
+    similarity = ranking.caption_vectors(model, dev) @ photos.T - 0.75 * nearest.mean(0)
+    for scores in found:
+        assert scores * model.config.contrast_temperature == pytest.approx(similarity, abs=1e-4)
 
 
 def test_circle_loss_is_the_formula():

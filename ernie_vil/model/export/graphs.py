@@ -55,10 +55,10 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
         return {"text_pooled": text, "image_pooled": image, "fused": encoder.fuse(first_slots)}
 
     def text_vectors(text_states: Tensor, text_lengths: Tensor) -> Outputs:
-        return {"vectors": model.heads["contrast"].text(text_states, _sequences(text_lengths))}
+        return {"vectors": model.summarise("text", text_states, _sequences(text_lengths))}
 
     def image_vectors(image_states: Tensor, image_lengths: Tensor) -> Outputs:
-        return {"vectors": model.heads["contrast"].image(image_states, _sequences(image_lengths))}
+        return {"vectors": model.summarise("image", image_states, _sequences(image_lengths))}
 
     def words(text_final: Tensor) -> Outputs:
         return {"logits": model.word_logits(text_final)}
@@ -78,7 +78,7 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
     named = {function.__name__: function for function in functions} | {
         name: head(layer, name in ("regions", "refcoco"))
         for name, layer in model.heads.items()
-        if name not in ("contrast", "words")
+        if name not in ("contrast", "reference", "words")
     }
     widths = {
         "features": config.feature_size,

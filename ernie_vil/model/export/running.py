@@ -125,10 +125,11 @@ class ExportedModel(ErnieVil):
         self.folder, self.config, self.tokenizer = folder, config, tokenizer
         self.features, self.answers = card.features, card.answers
         self.encoder = ExportedEncoder(config, folder, manifest)
+        shared = {"contrast": ("text_vectors", "image_vectors"), "reference": ()}
         self.heads = paddle.nn.LayerDict(
             {
-                name: _graphs(folder, manifest, "text_vectors", "image_vectors")
-                if name == "contrast"
+                name: _graphs(folder, manifest, *shared[name])
+                if name in shared
                 else Graph(folder, manifest, name)
                 for name in card.heads
             }

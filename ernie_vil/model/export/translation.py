@@ -102,6 +102,15 @@ def _operator(graph: GraphBuilder, kind: str, op: Any, x: list[Any]) -> Any:
             return node("CumSum", x[0], scalar(x[1]))
         case "max":
             return node("ReduceMax", *x, keepdims=int(given["keepdim"]))
+        case "mean":
+            return node("ReduceMean", *x, keepdims=int(given["keepdim"]))
+        case "topk" if given["largest"]:
+            count = graph.constants[x[1]].astype(np.int64).reshape(1)
+            values = node("TopK", x[0], count, axis=given["axis"])
+            graph.nodes[-1].output.append(f"{values}_places")  # unused, but required
+            return values
+        case "concat":
+            return node("Concat", *x[0], axis=int(graph.constants[x[1]].item()))
         case "p_norm" if given["porder"] == 2:
             return node("ReduceL2", x[0], [given["axis"]], keepdims=int(given["keepdim"]))
         case "matmul" if not given["transpose_x"]:

@@ -64,11 +64,14 @@ def rank(
     return Ranking(scores, alone, int(chosen.sum()))
 
 
-def caption_vectors(model: ErnieVil, corpus: Corpus, *, alone: bool = False) -> np.ndarray:
+def caption_vectors(
+    model: ErnieVil, corpus: Corpus, some: np.ndarray | None = None, *, alone: bool = False
+) -> np.ndarray:
     def encode(captions: np.ndarray) -> paddle.Tensor:
         return model.text_vectors(model.encoder.read_texts(pack_texts(corpus, captions)))
 
-    return _encode_all(encode, np.arange(len(corpus)), "Encoding captions", alone)
+    captions = np.arange(len(corpus)) if some is None else some
+    return _encode_all(encode, captions, "Encoding captions", alone)
 
 
 def photo_vectors(model: ErnieVil, corpus: Corpus, *, alone: bool = False) -> np.ndarray:

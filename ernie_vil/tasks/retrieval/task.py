@@ -21,6 +21,7 @@ from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.formats.regions import Regions
 from ernie_vil.metrics.recall import recall
 from ernie_vil.model.encoder import Stream
+from ernie_vil.model.heads import ReferenceCaptions
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks.captioned import (
     CaptionTask,
@@ -31,7 +32,9 @@ from ernie_vil.tasks.captioned import (
 )
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.retrieval.mining import hard_pool
-from ernie_vil.tasks.retrieval.ranking import rank
+from ernie_vil.tasks.retrieval.ranking import caption_vectors, rank
+
+FEWEST_REFERENCE_CAPTIONS = 1000  # fewer add more noise than they remove
 
 
 class RetrievalSettings(Settings):
@@ -53,6 +56,8 @@ class RetrievalSettings(Settings):
     """Dropout on the features, with one mask for all of a photo's regions. It helps small sets."""
     contrast: bool = False
     """Add contrastive heads. A model that has them keeps training them in any case."""
+    reference_captions: NonNegativeInt = 8192
+    """With those heads, the most training captions to keep for telling which photos are hubs."""
     shortlist: NonNegativeInt | None = 16
     """With those heads, evaluation reranks so many for each caption and photo. null: all pairs."""
 
@@ -71,8 +76,12 @@ class RetrievalInputs:
 
 class RetrievalTask(CaptionTask[RetrievalInputs]):
     def __init__(self, model: ErnieVil, recipe: RetrievalRecipe, corpus: Corpus) -> None:
-        super().__init__(model, recipe, corpus)
         self.settings = settings = recipe.retrieval
+        count = min(settings.reference_captions, len(corpus))
+        if "contrast" in model.heads and count >= FEWEST_REFERENCE_CAPTIONS:
+            model.config = model.config.changed(reference_captions=count)
+            model.heads["reference"] = ReferenceCaptions(model.config)
+        super().__init__(model, recipe, corpus)
         self.shares_rows = "contrast" in model.heads
         self.loss_names = ("match", "contrast") if self.shares_rows else ("match",)
         split = recipe.data.validation
@@ -121,6 +130,13 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
 
     def share(self, inputs: RetrievalInputs) -> Tensor:
         return self._read(inputs)[2]
+
+    def conclude(self) -> None:
+        if "reference" in self.model.heads:
+            kept = self.model.heads["reference"].vectors
+            count, size = kept.shape
+            chosen = np.random.default_rng(self.seed).choice(len(self.corpus), count, False)
+            kept.set_value(caption_vectors(self.model, self.corpus, chosen)[:, :size].copy())
 
     def validate(self) -> Validation | None:
         if self.validation is None:
