@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,13 +17,16 @@ from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
 from ernie_vil.formats.forms import read_forms, report_unknown_sizes
-from ernie_vil.formats.pages import Page, corners_of, split_line
+from ernie_vil.formats.pages import Page, split_line
 from ernie_vil.formats.photos import SUFFIXES, Photo, read_photo, upright
 
 logger = logging.getLogger(__name__)
 
 _ANNOTATIONS = (".json", ".jsonl")
 _RENDERED_SIDE = 2000  # the most that the OCR reads
+_INK_SHARE = 0.65  # of the height of the OCR's box around a line
+
+Words = list[tuple[str, list[float]]]
 
 
 class Sheet(NamedTuple):
@@ -80,8 +84,23 @@ def recognise(photo: Photo, size: tuple[float, float], name: str) -> Page:
     result = _ocr()(np.ascontiguousarray(photo.pixels[:, :, ::-1]))  # it takes BGR
     scale = np.divide(size, photo.pixels.shape[1::-1])
     texts = getattr(result, "txts", None) or ()  # a blank page gives another type of result
-    boxes = [corners_of(result.boxes[n] * scale, "a line", name) for n in range(len(texts))]
-    return _page_of(zip(texts, boxes, strict=True), size, name, lines=True)
+    lines = (_words_along(text, result.boxes[n] * scale) for n, text in enumerate(texts))
+    return _page_of(lines, size, name, segments=True)
+
+
+def _words_along(text: str, corners: np.ndarray) -> Words:
+    """Words follow the line's slant, and lose its margin, which reaches into the next line."""
+    top_left, top_right, bottom_right, bottom_left = corners
+    height, length = np.linalg.norm(corners[[3, 1]] - top_left, axis=1).tolist()
+    if height > 1.5 * length:  # the OCR reads such a line downwards
+        return split_line(text, [*corners.min(0), *corners.max(0)])
+    start, end = (top_left + bottom_left) / 2, (top_right + bottom_right) / 2
+    half = _INK_SHARE * height / 2
+    words = split_line(text, [start[0], 0, end[0], 0])
+    for _, box in words:
+        middle = float(np.interp((box[0] + box[2]) / 2, *np.transpose([start, end])))
+        box[1::2] = middle - half, middle + half
+    return words
 
 
 def _frames(path: Path) -> Iterator[Photo]:
@@ -132,7 +151,9 @@ def _pdf_sheets(path: Path) -> Iterator[Sheet]:
             if pictured and (not words or (pictured > size[0] * size[1] / 2 and len(words) < 20)):
                 yield Sheet(recognise(picture(), size, name), picture)
             else:
-                yield Sheet(_page_of(words, size, name, lines=False), picture)
+                yield Sheet(
+                    _page_of(starmap(split_line, words), size, name, segments=False), picture
+                )
             sheet.close()
 
 
@@ -153,18 +174,18 @@ def _render(sheet: Any, path: Path) -> Photo:
 
 
 def _page_of(
-    pieces: Iterable[tuple[str, list[float]]], size: tuple[float, float], name: str, *, lines: bool
+    lines: Iterable[Words], size: tuple[float, float], name: str, *, segments: bool
 ) -> Page:
     """What lies wholly off the page cannot be seen, and is left out."""
-    words, boxes, segments = [], [], []
-    for number, (text, whole) in enumerate(pieces):
-        for word, box in split_line(text, whole):
+    words, boxes, numbers = [], [], []
+    for number, line in enumerate(lines):
+        for word, box in line:
             if min(box[2:]) > 0 and box[0] < size[0] and box[1] < size[1]:
                 words.append(word)
                 boxes.append(box)
-                segments.append(number)
+                numbers.append(number)
     inside = np.reshape(boxes, (-1, 4)).round(2).clip(0, size * 2)
-    return Page.of(words, inside, size, name=name, segments=segments if lines else None)
+    return Page.of(words, inside, size, name=name, segments=numbers if segments else None)
 
 
 @functools.cache
@@ -172,7 +193,8 @@ def _ocr() -> Any:
     from rapidocr import RapidOCR
 
     threads = {"EngineConfig.onnxruntime.intra_op_num_threads": runtime.thread_count()}
-    return RapidOCR(params={"Global.log_level": "error", **threads})
+    # Its check for upside-down lines turns some upright ones over, and they come out as noise.
+    return RapidOCR(params={"Global.log_level": "error", "Global.use_cls": False, **threads})
 
 
 def _extra(module: str, extra: str, source: str | Path) -> Any:

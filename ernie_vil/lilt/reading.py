@@ -1,16 +1,17 @@
 """Segments and reading order from the words' boxes and punctuation. No label is looked at.
 
-A segment is a run of close words on one line. A block is a run of segments, each continuing the
-one above it. Blocks are read by rows, from the top left.
+A line is a run of words up to a column's gap, and a segment a part of it up to a smaller gap or a
+colon. A block is a run of lines, each under the one before. Blocks are read by rows.
 """
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 # In heights of the text. Chosen on FUNSD's training forms.
-WORD_GAP, LINE_GAP = 1.0, 0.3
+WORD_GAP, COLUMN_GAP, LINE_GAP = 1.0, 2.0, 0.3
 _COLONS = (":", "：")
 _AT_ONCE = 256
 
@@ -18,49 +19,63 @@ Cost = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """[n, 1] and [1, m] numbers of items -> [n, m] costs of the second following the first."""
 
 
-def find_segments(words: Sequence[str], boxes: np.ndarray) -> list[list[int]]:
-    """The words of each segment, in the order in which their script is read."""
+def find_lines(words: Sequence[str], boxes: np.ndarray) -> list[list[int]]:
+    """The words of each line, in the order in which their script is read."""
     left, top, right, bottom = boxes.T
     height = bottom - top
-    closes = np.array([word.rstrip().endswith(_COLONS) for word in words], bool)
 
     def cost(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         low = np.minimum(height[a], height[b])
         shared = np.minimum(bottom[a], bottom[b]) - np.maximum(top[a], top[b])
         gap = left[b] - right[a]
         beside = (shared >= low / 2) & (left[b] + right[b] > left[a] + right[a]) & (gap >= -low)
-        fits = beside & (gap <= WORD_GAP * low) & ~closes[a]
-        return np.where(fits, gap + np.abs(top[a] + bottom[a] - top[b] - bottom[b]) / 2, np.inf)
+        step = np.abs(top[a] + bottom[a] - top[b] - bottom[b])
+        return np.where(beside & (gap <= COLUMN_GAP * low), np.abs(gap) + step, np.inf)
 
-    segments = _chains(top, bottom, cost)
-    return [s[::-1] if _reads_leftwards("".join(words[n] for n in s)) else s for s in segments]
+    lines = _chains(top, bottom, cost)
+    return [x[::-1] if _reads_leftwards("".join(words[n] for n in x)) else x for x in lines]
 
 
-def reading_order(
-    words: Sequence[str], boxes: np.ndarray, segments: list[list[int]]
+def find_segments(
+    words: Sequence[str], boxes: np.ndarray, lines: list[list[int]]
 ) -> list[list[int]]:
-    """The segments, sorted."""
-    left, top, right, bottom = boxes_around(boxes, segments).T
-    height = bottom - top
-    closes = np.array([words[segment[-1]].rstrip().endswith(_COLONS) for segment in segments], bool)
+    left, top, right, bottom = boxes.T.tolist()
+    segments = []
+    for line in lines:
+        segments.append(line[:1])
+        for a, b in pairwise(line):
+            gap = max(left[b] - right[a], left[a] - right[b])
+            low = min(bottom[a] - top[a], bottom[b] - top[b])
+            if gap > WORD_GAP * low or words[a].endswith(_COLONS):
+                segments.append([])
+            segments[-1].append(b)
+    return segments
+
+
+def reading_order(words: Sequence[str], boxes: np.ndarray, lines: list[list[int]]) -> list[int]:
+    """The words of the lines, sorted."""
+    left, top, right, bottom = boxes_around(boxes, lines).T
+    # That of the text, which is less than that of a slanting line.
+    height = np.array([np.median(boxes[x, 3] - boxes[x, 1]) for x in lines])
+    middle = (top + bottom) / 2
+    closes = np.array([words[line[-1]].endswith(_COLONS) for line in lines], bool)
 
     def cost(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         low = np.minimum(height[a], height[b])
         shared = np.minimum(right[a], right[b]) - np.maximum(left[a], left[b])
-        gap = top[b] - bottom[a]
-        below = (gap > -low / 2) & (top[b] > top[a]) & (gap <= LINE_GAP * low)
+        below = (middle[b] - middle[a] > low / 2) & (top[b] - bottom[a] <= LINE_GAP * low)
         fits = below & (shared > 0) & ~closes[a]
-        return np.where(fits, gap - shared, np.inf)
+        return np.where(fits, middle[b] - middle[a] + np.abs(left[a] - left[b]) / 100, np.inf)
 
     blocks = _chains(top, bottom + LINE_GAP * height, cost)
     rows: list[list[list[int]]] = []
-    for block in sorted(blocks, key=lambda b: (top[b[0]] + bottom[b[0]], left[b[0]])):
-        if not rows or top[block[0]] + bottom[block[0]] > 2 * bottom[rows[-1][0][0]]:
+    for block in sorted(blocks, key=lambda b: (middle[b[0]], left[b[0]])):
+        if not rows or middle[block[0]] > bottom[rows[-1][0][0]]:
             rows.append([])
         rows[-1].append(block)
     starts = -right if _reads_leftwards("".join(words)) else left
     ordered = (block for row in rows for block in sorted(row, key=lambda b: starts[b[0]]))
-    return [segments[number] for block in ordered for number in block]
+    return [word for block in ordered for line in block for word in lines[line]]
 
 
 def boxes_around(boxes: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:

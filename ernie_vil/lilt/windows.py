@@ -50,11 +50,14 @@ class Windows:
 
 
 def tokenise(page: Page, tokenizer: Tokenizer, settings: InputSettings) -> Tokens:
-    segments = reading.find_segments(page.words, page.boxes)
-    groups = _given_segments(page) if settings.boxes == "given" else segments
+    if settings.boxes == "given":
+        lines = groups = _given_segments(page)
+    else:
+        lines = reading.find_lines(page.words, page.boxes)
+        groups = reading.find_segments(page.words, page.boxes, lines)
     order = list(range(len(page.words)))
     if settings.order == "reading":
-        order = [n for one in reading.reading_order(page.words, page.boxes, groups) for n in one]
+        order = reading.reading_order(page.words, page.boxes, lines)
     group_of = np.empty(len(order), np.int64)
     group_of[[n for one in groups for n in one]] = [g for g, one in enumerate(groups) for _ in one]
 

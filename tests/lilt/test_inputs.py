@@ -27,14 +27,22 @@ LETTER = {
 
 
 def read(page):
-    segments = reading.find_segments(page.words, page.boxes)
-    ordered = reading.reading_order(page.words, page.boxes, segments)
+    lines = reading.find_lines(page.words, page.boxes)
+    order = reading.reading_order(page.words, page.boxes, lines)
+    segments = reading.find_segments(page.words, page.boxes, lines)
+    ordered = sorted(segments, key=lambda segment: order.index(segment[0]))
+    assert [number for segment in ordered for number in segment] == order
     return [" ".join(page.words[number] for number in segment) for segment in ordered]
 
 
 def test_segments_are_read_by_rows_and_a_block_is_kept_together():
     page = Page.of(list(LETTER), list(LETTER.values()))
     assert read(page) == ["To:", "Ada Lovelace", "Street", "1843", "Sum:", "12"]
+
+
+def test_a_typists_double_space_does_not_split_a_paragraph():
+    boxes = [[0, 0, 40, 10], [56, 0, 90, 10], [0, 12, 50, 22]]
+    assert read(Page.of(["end.", "Next", "line"], boxes)) == ["end.", "Next", "line"]
 
 
 def test_hebrew_is_read_from_the_right():
