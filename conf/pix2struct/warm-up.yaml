@@ -1,5 +1,5 @@
 # Stage 1 of 3: a new base model learns to read. docs/pix2struct-pretraining.md makes the data.
-# It is meant for GPUs, and has not been run. The steps are the paper's; the rate is a guess for Adam.
+# It is meant for GPUs, and has not been run. The rate has not been tuned.
 model: {size: base, tokenizer: google/deplot, max_patches: 128, max_tokens: 128}
 data:
   reading: {train: data/pix2struct/reading/train, val: data/pix2struct/reading/val}
