@@ -14,10 +14,12 @@ import shlex
 import subprocess
 import time
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import write_json
-from ernie_vil.metrics.generated import score_texts
+from ernie_vil.metrics.tables import rms
 from ernie_vil.pix2struct.header import FONT
 
 
@@ -52,6 +54,14 @@ def run_ours(charts: list[Path], alone: int, *, fast: bool, importing: float) ->
     }
 
 
+def table_score(ours: str, theirs: str) -> float:
+    """The peer may have written no cells at all, which the metric refuses as a reference."""
+    try:
+        return 100 * rms(ours, theirs).f1
+    except InputError:
+        return 100 * (ours == theirs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("charts", type=Path, help="a folder of PNG files")
@@ -83,7 +93,7 @@ def main() -> None:
             "seconds_alone": sum(run["alone"]) / alone,
             "speed_up_alone": sum(peer["alone"]) / sum(run["alone"]),
             "equal_tables": sum(map(str.__eq__, run["tables"], peer["tables"])),
-            "rms_f1": score_texts("table", run["tables"], peer["tables"])["rms_f1"],
+            "rms_f1": fmean(map(table_score, run["tables"], peer["tables"])),
         }
         print(json.dumps({"path": name, **{key: round(x, 2) for key, x in row.items()}}))
 

@@ -64,7 +64,7 @@ class GraphBuilder:
     def _pruned(self) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:
         needed, nodes = {output.name for output in self.outputs}, []
         for node in reversed(self.nodes):
-            if node.output[0] in needed:
+            if needed.intersection(node.output):
                 needed.update(node.input)
                 nodes.append(node)
         versions = {"": OPSET} | {node.domain: 1 for node in nodes if node.domain}

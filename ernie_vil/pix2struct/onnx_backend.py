@@ -12,7 +12,7 @@ from ernie_vil.nn.sequences import HIDDEN
 from ernie_vil.pix2struct.config import NetworkConfig
 from ernie_vil.pix2struct.decoding import Step
 from ernie_vil.pix2struct.onnx_graphs import Graph
-from ernie_vil.pix2struct.onnx_int8 import Int8Reading, Int8Stepping
+from ernie_vil.pix2struct.onnx_int8 import Int8Graph
 from ernie_vil.pix2struct.patches import Patches
 
 
@@ -21,9 +21,9 @@ class OnnxBackend:
         self, config: NetworkConfig, weights: Mapping[str, np.ndarray], *, int8: bool
     ) -> None:
         self.config = config
-        reading, stepping = (Int8Reading, Int8Stepping) if int8 else (Graph, Graph)
-        self._read = reading(config, weights).reading().open()
-        self._step = stepping(config, weights).stepping().open()
+        kind = Int8Graph if int8 else Graph
+        self._read = kind(config, weights).reading().open()
+        self._step = kind(config, weights).stepping().open()
         self._step_inputs = [slot.name for slot in self._step.get_inputs()]
 
     def zeros(self, shape: Sequence[int], like: np.ndarray | None = None) -> np.ndarray:

@@ -58,7 +58,7 @@ class Graph(GraphBuilder):
             x = self._add_seen(x, self.attend_to_image(query, hidden, memory[number]), cross)
             x = self._feed_forward(x, f"decoder.{number}.ffn")
             present += new
-        chances = node("LogSoftmax", self.product(self.norm(x, "decoder_norm"), "logits"))
+        chances = node("LogSoftmax", self.logits(self.norm(x, "decoder_norm")))
         best = node("ReduceMax", chances, [1], keepdims=0)
         self._output(node("ArgMax", chances, axis=1, keepdims=0), best, *present)
         return self
@@ -68,6 +68,9 @@ class Graph(GraphBuilder):
         if matrix.flags.c_contiguous:
             return self.node("Gemm", x, matrix)
         return self.node("Gemm", x, matrix.T, transB=1)
+
+    def logits(self, x: str) -> str:
+        return self.product(x, "logits")
 
     def norm(self, x: str, name: str) -> str:
         weight = self.weights[f"{name}.weight"]

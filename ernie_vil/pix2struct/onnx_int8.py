@@ -1,106 +1,92 @@
-"""The graphs with their products in 8-bit integers. No calibration data is needed.
+"""The graphs with 8-bit integers where those barely change the result.
 
-Both factors are unsigned, since x86 without VNNI can overflow on unsigned times signed.
+That is each image's keys and values, which are most of what a step reads, and a first pass over
+the vocabulary. The layers' matrices stay in float32: in 8 bits they move DePlot's logits by 0.1
+or more, which changes a third of its tables.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto
 
 from ernie_vil.nn.onnx_graph import RUNTIME
-from ernie_vil.pix2struct.config import NetworkConfig
 from ernie_vil.pix2struct.onnx_graphs import Graph
 
-_LIMIT, _ZERO = np.float32(127), np.uint8(128)
-_ONE, _LEAST_PEAK = np.float32(1), np.float32(1e-20)
+_LIMIT, _LEAST_PEAK, _ONE = np.float32(127), np.float32(1e-20), np.float32(1)
 _BLOCK, _LEAST_BLOCK = 128, 16
+_CANDIDATES = 16
 
 
-class Int8Reading(Graph):
-    """Thousands of rows at once, so arithmetic is the cost: one scale a row, and one a column.
-
-    A few channels are far larger than the rest, and would leave those only a few levels. So both
-    factors are first rotated by a Hadamard matrix, which keeps their product and evens out the
-    channels (Ashkboos et al., QuaRot, 2024).
-    """
-
-    def __init__(self, config: NetworkConfig, weights: Mapping[str, np.ndarray]) -> None:
-        super().__init__(config, weights)
-        self._rows: dict[str, tuple[str, str]] = {}
-
-    def product(self, x: str, name: str) -> str:
-        if name == "projection":
-            return super().product(x, name)
-        node, matrix = self.node, self.weights[f"{name}.weight"]
-        rotation = _hadamard(math.gcd(len(matrix), _BLOCK))
-        if x not in self._rows:  # once for all the products that read it
-            blocks = node("MatMul", node("Reshape", x, [-1, len(rotation)]), rotation)
-            self._rows[x] = _levels(self, node("Reshape", blocks, [-1, len(matrix)]), 1)
-        rows, row_scales = self._rows[x]
-        rotated = rotation @ matrix.reshape(-1, len(rotation), matrix.shape[1])
-        levels, scales = _quantised(rotated.reshape(matrix.shape), 0)
-        factors = rows, levels, _ONE, scales.ravel(), _ZERO, _ZERO
-        return node("Mul", node("MatMulIntegerToFloat", *factors, domain=RUNTIME), row_scales)
+class Int8Graph(Graph):
+    memory_types = (np.int8, np.float32, np.float32, np.int8, np.float32, np.float32)
 
     def remember(self, keys: str, values: str) -> Sequence[str]:
-        """Each channel has its own middle and scale. The keys' middle cancels in the softmax."""
-        node, (keys, values) = self.node, super().remember(keys, values)
-        key_levels, key_scales = _levels(self, node("Sub", keys, node("ReduceMean", keys, [2])), 2)
-        middle = node("ReduceMean", values, [1])
-        value_levels, value_scales = _levels(self, node("Sub", values, middle), 1)
-        key_scales = node("Transpose", key_scales, perm=[0, 2, 1])
-        return key_levels, key_scales, value_levels, value_scales, middle
-
-
-class Int8Stepping(Graph):
-    """Few rows, so memory traffic is the cost, and each block of a row can have its own scale."""
-
-    memory_types = (np.uint8, np.float32, np.uint8, np.float32, np.float32)
-
-    def product(self, x: str, name: str) -> str:
-        matrix = self.weights[f"{name}.weight"]
-        (inputs, outputs), block = matrix.shape, math.gcd(len(matrix), _BLOCK)
-        if block < _LEAST_BLOCK:
-            return super().product(x, name)
-        levels, scales = _quantised(matrix.T.reshape(outputs, -1, block), 2)
-        return self.node(
-            "MatMulNBits", x, levels, scales.ravel(), domain=RUNTIME,
-            K=inputs, N=outputs, bits=8, block_size=block, accuracy_level=4,
-        )  # fmt: skip
+        """Each channel has its own mean and scale. The keys' mean cancels in the softmax."""
+        node, by_head = self.node, [self.config.heads, 1, -1]
+        keys, key_scales, _ = self._channels(keys)
+        values, value_scales, means = self._channels(values)
+        sums = node("ReduceSum", node("Cast", keys, to=TensorProto.FLOAT), [2])
+        return (
+            node("Transpose", keys, perm=[1, 2, 0]),
+            node("Reshape", key_scales, by_head),
+            node("Transpose", sums, perm=[1, 2, 0]),
+            node("Transpose", values, perm=[1, 0, 2]),
+            node("Reshape", value_scales, by_head),
+            node("Reshape", means, by_head),
+        )
 
     def attend_to_image(self, query: str, hidden: str, memory: Sequence[str]) -> str:
-        node, (keys, key_scales, values, value_scales, middle) = self.node, memory
-        scores = self._times(node("Mul", query, key_scales), keys)
-        shares = node("Softmax", node("Add", scores, hidden))
-        # Shares that round to nothing count for the middle.
-        return node("Add", node("Mul", self._times(shares, values), value_scales), middle)
+        node, (keys, key_scales, key_sums, values, value_scales, means) = self.node, memory
+        query = node("Mul", query, key_scales)
+        least = node("ReduceMin", query, [3])
+        offsets = node("Add", node("Mul", least, key_sums), hidden)
+        scores = node("Add", self._times(node("Sub", query, least), keys), offsets)
+        seen = self._times(node("Softmax", scores), values)
+        return node("Add", node("Mul", seen, value_scales), means)
+
+    def logits(self, x: str) -> str:
+        """Rough ones for all tokens, and exact ones for the best of those."""
+        node, table = self.node, self.weights["logits.weight"].T
+        (count, width), block = table.shape, math.gcd(table.shape[1], _BLOCK)
+        if block < _LEAST_BLOCK:
+            return super().logits(x)
+        blocks = table.reshape(count, -1, block)
+        scales = np.maximum(np.abs(blocks).max(2, keepdims=True), _LEAST_PEAK) / _LIMIT
+        levels = (blocks / scales + np.float32(128.5)).astype(np.uint8, order="C")
+        rough = node(
+            "MatMulNBits", x, levels, scales.ravel(), domain=RUNTIME,
+            K=width, N=count, bits=8, block_size=block, accuracy_level=4,
+        )  # fmt: skip
+        node("TopK", rough, [_CANDIDATES])
+        self.nodes[-1].output.append(best := "candidates")
+        exact = node("MatMul", node("Gather", table, best), node("Unsqueeze", x, [2]))
+        return node("ScatterElements", rough, best, node("Squeeze", exact, [2]), axis=1)
+
+    def _channels(self, rows: str) -> tuple[str, str, str]:
+        """[N, HD] to levels [N, H, D], and each channel's scale and mean."""
+        node = self.node
+        centred = node("Sub", rows, means := node("ReduceMean", rows, [0]))
+        scales = self._scales(node("Abs", centred), 0)
+        levels = node("QuantizeLinear", node("Div", centred, scales), _ONE, np.int8(0))
+        return node("Reshape", levels, [0, self.config.heads, -1]), scales, means
 
     def _times(self, x: str, levels: str) -> str:
-        rows, scales = _levels(self, x, 3)
-        sums = self.node("MatMulInteger", rows, levels, _ZERO, _ZERO)
-        return self.node("Mul", self.node("Cast", sums, to=TensorProto.FLOAT), scales)
+        """[B, H, 1, K], none negative, times [B, H, K, N].
 
+        `x` goes in as two digits, since one would lose the small shares. They have 7 bits, which
+        cannot overflow on x86 without VNNI. Single rows with no zero point have a quick kernel.
+        """
+        node = self.node
+        scaled = node("Div", x, scales := self._scales(x, 3))
+        coarse = node("Floor", scaled)
+        fine = node("Mul", node("Sub", scaled, coarse), _LIMIT)
+        digits = node("QuantizeLinear", node("Concat", coarse, fine, axis=2), _ONE, np.uint8(0))
+        sums = node("MatMulInteger", node("Unsqueeze", digits, [3]), node("Unsqueeze", levels, [2]))
+        sums = node("Cast", node("Squeeze", sums, [3]), to=TensorProto.FLOAT)
+        return node("MatMul", node("Mul", scales, np.array([_ONE, _ONE / _LIMIT])), sums)
 
-def _levels(graph: Graph, x: str, axis: int) -> tuple[str, str]:
-    """`_quantised`, as the graph runs."""
-    node = graph.node
-    lowest, highest = (node(kind, x, [axis]) for kind in ("ReduceMin", "ReduceMax"))
-    scales = node("Div", node("Max", highest, node("Neg", lowest), _LEAST_PEAK), _LIMIT)
-    return node("QuantizeLinear", node("Div", x, scales), _ONE, _ZERO), scales
-
-
-def _quantised(values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """Levels around 128, and one scale along `axis`."""
-    scales = np.maximum(np.abs(values).max(axis, keepdims=True), _LEAST_PEAK) / _LIMIT
-    levels = values / scales
-    levels += np.float32(_ZERO + 0.5)
-    return levels.astype(np.uint8, order="C"), scales
-
-
-def _hadamard(size: int) -> np.ndarray:
-    matrix = np.ones((1, 1), np.float32)
-    while len(matrix) < size:
-        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
-    return matrix / np.float32(math.sqrt(size))
+    def _scales(self, magnitudes: str, axis: int) -> str:
+        peaks = self.node("Max", self.node("ReduceMax", magnitudes, [axis]), _LEAST_PEAK)
+        return self.node("Div", peaks, _LIMIT)

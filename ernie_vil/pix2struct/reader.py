@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ernie_vil.core.errors import InputError
 from ernie_vil.engine import devices
 from ernie_vil.formats.chart_text import Table, parse_table
-from ernie_vil.pix2struct.config import MAX_TOKENS
+from ernie_vil.pix2struct.config import MAX_TOKENS, ModelCard
 from ernie_vil.pix2struct.decoding import Backend, write_all
 from ernie_vil.pix2struct.header import Box, with_choices
 from ernie_vil.pix2struct.onnx_backend import OnnxBackend
@@ -38,11 +38,8 @@ class Generated:
 class Pix2Struct:
     """Pix2Struct, MatCha or DePlot. Threads may share one."""
 
-    def __init__(self, description: Description, backend: Backend, batch_size: int = 0) -> None:
-        self.description, self.backend, config = description, backend, backend.config
-        layer = 2 * config.heads * config.head_size * description.card.max_patches
-        fitting = _MEMORY_VALUES // (layer * config.decoder_layers)
-        self.batch_size = batch_size if batch_size > 0 else max(1, min(fitting, _MAX_BATCH))
+    def __init__(self, description: Description, backend: Backend, batch_size: int) -> None:
+        self.description, self.backend, self.batch_size = description, backend, batch_size
 
     @classmethod
     def load(
@@ -51,9 +48,11 @@ class Pix2Struct:
         *,
         fast: bool = False,
         max_patches: int | None = None,
-        batch_size: int = 0,
+        batch_size: int | None = None,
     ) -> "Pix2Struct":
-        """A hub name, a model's folder or a run's. `fast` is int8 on a CPU, and bf16 on a GPU."""
+        """A hub name, a model's folder or a run's. `fast` uses int8 on a CPU, bf16 on a GPU."""
+        if batch_size is not None and batch_size < 1:
+            raise InputError(f"batch_size is {batch_size}", remedy="Choose 1 or more.")
         description, weights = read_model(model)
         description = description.changed(max_patches=max_patches)
         backend: Backend
@@ -62,7 +61,7 @@ class Pix2Struct:
             backend = PaddleBackend(description.network(weights), "bf16" if half else "float32")
         else:
             backend = OnnxBackend(description.card.network, weights, int8=fast)
-        return cls(description, backend, batch_size)
+        return cls(description, backend, batch_size or _fitting_batch(description.card, fast))
 
     def generate(
         self,
@@ -119,6 +118,12 @@ class Pix2Struct:
             return self.description.patches(request)
         except InputError as error:
             return error
+
+
+def _fitting_batch(card: ModelCard, fast: bool) -> int:
+    config = card.network
+    values = 2 * config.decoder_layers * config.heads * config.head_size * card.max_patches
+    return max(1, min(_MEMORY_VALUES * (2 if fast else 1) // values, _MAX_BATCH))
 
 
 def verdict(answer: Generated) -> float:

@@ -89,6 +89,20 @@ def test_cached_decoding_gives_transformers_uncached_tokens(model):
         assert [text.tokens for text in written] == THEIRS["greedy"].tolist()
 
 
+def test_int8_takes_less_memory_for_nearly_the_same_chances(model):
+    config, patches = model[0].card.network, their_patches()
+    both = [OnnxBackend(config, model[1], int8=int8) for int8 in (False, True)]
+    exact, rough = (
+        list(write_all(backend, patches, max_patches=24, max_tokens=12, batch_size=2))
+        for backend in both
+    )
+    for ours, theirs in zip(rough, exact, strict=True):
+        assert ours.tokens == theirs.tokens
+        assert 0 < abs(ours.log_probability - theirs.log_probability) < 0.1
+    sizes = [sum(x.nbytes for x in backend.read(patches[0], 2048)) for backend in both]
+    assert sizes[1] < 0.36 * sizes[0]
+
+
 def test_a_text_does_not_depend_on_those_beside_it(model):
     description, weights = model
     logits = weights["logits.weight"].copy()
