@@ -139,6 +139,7 @@ class ChartAsker:
         if self.language_model:
             settings |= {"llm": self.language_model.name, "method": self._method}
             settings |= {"samples": self._samples, "temperature": self._temperature}
+            settings["reply_tokens"] = self.language_model.max_tokens
         return settings
 
     @cached_property

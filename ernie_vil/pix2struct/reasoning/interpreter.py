@@ -33,6 +33,8 @@ MAX_DEPTH = 50
 MAX_TOTAL_SIZE = 2_000_000
 """Of all the values that a program passes to operations and gets back. It bounds the memory."""
 
+warnings.filterwarnings("ignore", module="<program>")  # about the style of a model's code
+
 Scope = ChainMap[str, Any]
 _FAILURES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, StopIteration)
 
@@ -42,10 +44,7 @@ def run_program(source: str) -> Any:
     if len(source) > MAX_CHARACTERS:
         raise ProgramError(f"longer than the limit of {MAX_CHARACTERS:,} characters")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about the style of somebody else's code
-            tree = ast.parse(source)
-        return _Interpreter().run(tree)
+        return _Interpreter().run(ast.parse(source, "<program>"))
     except (RecursionError, MemoryError):  # the parser raises the second for deep nesting
         raise ProgramError("nested too deeply") from None
     except (SyntaxError, *_FAILURES) as error:

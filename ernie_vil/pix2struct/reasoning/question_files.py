@@ -4,8 +4,8 @@ import json
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
+from multiprocessing.pool import AsyncResult, ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -123,14 +123,14 @@ def _tables_by_image(tables: dict[str, Reading], questions: Sequence[Pair]) -> d
 def _answers(
     asker: ChartAsker, questions: Sequence[Pair], known: dict[Path, Reading], parallel: int
 ) -> Iterator[tuple[Pair, ChartAnswer]]:
-    running: deque[tuple[Pair, Future[ChartAnswer]]] = deque()
-    with ThreadPoolExecutor(parallel) as pool:
+    running: deque[tuple[Pair, AsyncResult[ChartAnswer]]] = deque()
+    with ThreadPool(parallel) as pool:  # unlike an executor, it lets Ctrl-C end a slow request
         for pair, reading in _readings(asker, questions, known):
-            running.append((pair, pool.submit(asker.conclude, reading, pair.prompt)))
+            running.append((pair, pool.apply_async(asker.conclude, (reading, pair.prompt))))
             if len(running) == parallel:
                 first, answer = running.popleft()
-                yield first, answer.result()
-        yield from ((pair, answer.result()) for pair, answer in running)
+                yield first, answer.get()
+        yield from ((pair, answer.get()) for pair, answer in running)
 
 
 def _readings(

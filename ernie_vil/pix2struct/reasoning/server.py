@@ -42,7 +42,7 @@ class LanguageModel:
         self._key = (api_key or "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError("the API key holds spaces or odd characters", remedy="Copy it again.")
-        self._name, self._timeout = name, timeout
+        self._name, self._timeout, self.max_tokens = name, timeout, max_tokens
         self._limit = {"max_tokens": max_tokens}
         self._unsupported: set[str] = set()
         logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each address, query and all
