@@ -48,7 +48,10 @@ def find_images(given: Sequence[Path]) -> list[tuple[str, Path]]:
     found: dict[Path, str] = {}
     for path in given:
         if path.is_dir():
-            found |= {Path(x.path): x.id for x in find_photos(path) if x.member is None}
+            loose = {Path(x.path): x.id for x in find_photos(path) if x.member is None}
+            if not loose:
+                raise InputError("holds images only in .tar files", path, remedy="Unpack them.")
+            found |= loose
         else:
             found[require_file(path)] = path.name
     distinct = len(set(found.values())) == len(found)

@@ -97,13 +97,15 @@ def evaluate(
     """Score a model on a file or folder of pairs, overall and for each kind."""
     from ernie_vil.core.errors import InputError
     from ernie_vil.pix2struct import evaluation
-    from ernie_vil.pix2struct.pairs import read_pairs
+    from ernie_vil.pix2struct.pairs import listings, read_pairs
     from ernie_vil.pix2struct.reader import Pix2Struct
 
     if not data.exists():
         raise InputError("no such file or folder", data, remedy="Check the path.")
-    if out and out.exists() and out.samefile(data):
+    if out and out.exists() and any(map(out.samefile, [data, *listings(data)])):
         raise InputError("--out would overwrite the data", out, remedy="Name another file.")
+    if out and out.is_dir():
+        raise InputError("--out is a folder", out, remedy="Name a .jsonl or .json file.")
     reader = Pix2Struct.load(model, fast=fast, max_patches=max_patches)
     pairs = read_pairs(data, images=images, table_prompt=reader.description.card.table_prompt)
     scores = evaluation.evaluate(

@@ -23,11 +23,14 @@ class Table:
         return "\n".join(title + [SEPARATOR.join(row) for row in self.rows])
 
 
-def parse_table(text: str) -> Table:
-    """Any text is a table, if only one without cells. Blank lines are skipped."""
+def parse_table(text: str, *, any_case: bool = False) -> Table:
+    """Any text is a table, if only one without cells. Blank lines are skipped.
+
+    `Title | Gross` is a header, unless with `any_case`, which is how DePlot's metrics read it.
+    """
     lines = [line for line in text.splitlines() if line.strip()]
     title = None
-    if lines and lines[0].lstrip().upper().startswith(_TITLE):
+    if lines and (lines[0].upper() if any_case else lines[0]).lstrip().startswith(_TITLE):
         title = lines.pop(0).lstrip()[len(_TITLE) :].strip()
     # The spaces keep an empty first or last cell whose line was trimmed.
     return Table([[cell.strip() for cell in f" {line} ".split(SEPARATOR)] for line in lines], title)

@@ -1,10 +1,12 @@
 """Rows with named columns, from CSV, TSV, JSONL or a JSON array, and CSV that is safe to open."""
 
+import ast
 import csv
 import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -78,6 +80,9 @@ class Row:
         value = self.values.get(name)
         if isinstance(value, str) and value.startswith('["') and value.endswith('"]'):
             value = parse_json(value, self.path, self.line)
+        elif isinstance(value, str) and re.fullmatch(r"""\[['"].*['"]\]""", value):
+            with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+                value = ast.literal_eval(value)  # a list as pandas saves it
         if not isinstance(value, list):
             text = self.text(name, "")
             value = text.split(separator) if separator else [text]

@@ -61,7 +61,7 @@ def rnss(
 
 
 def _parsed(table: TableLike) -> Table:
-    parsed = parse_table(table) if isinstance(table, str) else table
+    parsed = parse_table(table, any_case=True) if isinstance(table, str) else table
     if len(parsed.rows) * max(map(len, parsed.rows), default=0) > MAX_CELLS:
         problem = f"a table has more than the limit of {MAX_CELLS:,} cells"
         raise InputError(problem, remedy="Score one chart's table at a time.")

@@ -87,13 +87,18 @@ def _scores(pairs: Sequence[Pair], texts: Sequence[str], chosen: list[int]) -> d
 
 
 def _shuffled(pairs: Sequence[Pair]) -> list[Pair]:
-    """Each image gives way to another. Boxes stay, so they may then lie outside it."""
+    """Each image gives way to another. Boxes go with their image, which they fit."""
     images = list(dict.fromkeys(pair.image for pair in pairs))
     if len(images) < 2:
         raise InputError("one image cannot be shuffled", remedy="Give more examples.")
     random.Random(0).shuffle(images)
     other = dict(zip(images, [*images[1:], images[0]], strict=True))
-    return [replace(pair, image=other[pair.image]) for pair in pairs]
+    marks = {pair.image: (pair.box, pair.rivals) for pair in pairs if pair.box}
+    shuffled = []
+    for pair in pairs:
+        box, rivals = marks.get(other[pair.image], (None, ())) if pair.box else (None, ())
+        shuffled.append(replace(pair, image=other[pair.image], box=box, rivals=rivals))
+    return shuffled
 
 
 def _write(path: Path, pairs: Sequence[Pair], answers: Sequence[Generated]) -> None:

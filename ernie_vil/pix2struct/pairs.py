@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -61,7 +62,7 @@ def read_pairs(
     """
     if not path.is_dir():
         pairs = list(_read_file(path, _Images(images or path.parent)))
-    elif files := _listings(path):
+    elif files := listings(path):
         finder = _Images(images or path)
         pairs = [pair for file in files for pair in _read_file(file, finder)]
     else:
@@ -101,7 +102,7 @@ class _Images:
         return {file.stem: file for file in reversed([*files]) if file.suffix.lower() in SUFFIXES}
 
 
-def _listings(folder: Path) -> list[Path]:
+def listings(folder: Path) -> list[Path]:
     ours = [folder / f"pairs.{suffix}" for suffix in ("jsonl", "csv", "tsv", "json")]
     chartqa = [file for kind in _CHARTQA_KINDS for file in sorted(folder.glob(f"*_{kind}.json"))]
     return [file for file in ours if file.is_file()][:1] or chartqa
@@ -178,9 +179,15 @@ def _box(row: Row, value: object) -> Box:
 
 def _read_charts(folder: Path, images: _Images) -> Iterator[Pair]:
     """NAME.csv is the table of the image NAME. Folders inside are kinds of chart."""
-    files = (file for file in folder.rglob("[!.]*") if file.suffix.lower() in (".csv", ".tsv"))
+    files = (
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in (".csv", ".tsv")
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+    shared = images.by_stem()
     for parent, tables in groupby(sorted(files, key=lambda x: (x.parent, x)), lambda x: x.parent):
-        found = images.by_stem() | _Images(parent).by_stem()
+        found = ChainMap(_Images(parent).by_stem(), shared)
         kind = "/".join(part for part in parent.relative_to(folder).parts if part != "tables")
         for file in tables:
             if file.stem not in found:

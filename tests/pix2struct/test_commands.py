@@ -1,5 +1,6 @@
 import json
 import shutil
+import tarfile
 
 import pytest
 from click.testing import CliRunner
@@ -26,6 +27,15 @@ def test_a_bad_image_fails_the_command_and_loses_no_table(bars, bars_run, tmp_pa
         {"chart": f"{x}.png", "table": bar_table(x), "complete": True} for x in ("red", "blue")
     ]
     assert "notes.png: not a photo" in result.stderr and "1 of 3 images" in result.stderr
+
+
+def test_widgets_in_images_of_two_sizes_can_be_shuffled(bars, tmp_path):
+    small, large = str(bars / "red.png"), str(REFERENCE / "harvest.png")
+    rows = [(small, [1, 1, 9, 9]), (large, [50, 50, 90, 90])]
+    data = tmp_path / "pairs.json"
+    data.write_text(json.dumps([{"image": x, "target": "a", "box": box} for x, box in rows]))
+    options = "--model", TINY, "--max-tokens", 2, "--shuffle-images"
+    assert json.loads(invoke("pix2struct", "evaluate", data, *options).stdout)["count"] == 2
 
 
 def test_formats_and_a_table_cut_short(bars, bars_run):
@@ -55,6 +65,13 @@ def test_a_folder_of_tables_is_continued_and_never_overwritten(bars, bars_run, t
         invoke(*table, bars / "red.png", shutil.copy(bars / "red.png", tmp_path / "red.jpg"))
 
 
+def test_a_folder_of_shards_is_not_passed_over_in_silence(bars, tmp_path):
+    with tarfile.open(tmp_path / "charts.tar", "w") as shard:
+        shard.add(bars / "red.png", "red.png")
+    with pytest.raises(InputError, match="Unpack"):
+        invoke("chart", "table", tmp_path, "--model", TINY)
+
+
 def test_generate_draws_the_prompt_the_choices_and_the_box():
     model, image = ernie_vil.Pix2Struct.load(TINY), REFERENCE / "0.png"
     box = (0, 0, 500, 200)
@@ -65,6 +82,13 @@ def test_generate_draws_the_prompt_the_choices_and_the_box():
     forms = [(), asked, (*asked, "--choice", "y", "--choice", "n", "--box", *box)]
     assert [json.loads(invoke(*generate, *x).stdout)["text"] for x in forms] == expected
     assert len(set(expected)) == 3
+
+
+def test_predictions_never_replace_the_data(bars, tmp_path):
+    data = shutil.copytree(bars, tmp_path / "data")
+    for out, message in ((data / "pairs.jsonl", "overwrite"), (tmp_path, "is a folder")):
+        with pytest.raises(InputError, match=message):
+            invoke("pix2struct", "evaluate", data, "--model", TINY, "--max-tokens", 2, "--out", out)
 
 
 def test_train_in_two_processes_then_evaluate(bars, tmp_path):

@@ -77,6 +77,13 @@ def test_bad_requests_say_why(arguments, message):
         patches(*arguments)
 
 
+def test_tables_in_hidden_folders_are_passed_over(tmp_path):
+    (tmp_path / ".ipynb_checkpoints").mkdir()
+    for name in ("a.png", "a.csv", ".ipynb_checkpoints/a-checkpoint.csv"):
+        (tmp_path / name).write_text("k,v\noak,1\n")
+    assert [pair.id for pair in read_pairs(tmp_path)] == ["a"]
+
+
 @pytest.fixture
 def folder(tmp_path):
     for name in ("a.png", "png/b.png", "documents/c.png"):
@@ -120,6 +127,12 @@ def test_a_faulty_row_is_named(folder, row, message):
     with pytest.raises(InputError, match=f"pairs.jsonl:2: {message}"):
         write_rows(folder / "pairs.jsonl", [{"image": "a.png"}, {"image": "a.png", **row}])
         read_pairs(folder)
+
+
+def test_a_list_of_answers_as_pandas_saves_it(tmp_path):
+    (tmp_path / "a.png").touch()
+    (tmp_path / "pairs.csv").write_text("image,answers\na.png,\"['red', 'Red']\"\n")
+    assert read_pairs(tmp_path)[0].targets == ("red", "Red")
 
 
 def test_chartqa_has_questions_and_tables(folder):
@@ -174,6 +187,10 @@ def test_a_chart_table_reads_as_people_save_it(tmp_path, text):
 def test_the_real_chartqa_files():
     kinds = [pair.kind for pair in read_pairs(SHARED / "data/chartqa")]
     assert (kinds.count("human"), kinds.count("augmented")) == (88, 96)
+
+
+def test_a_column_named_title_keeps_its_header():
+    assert as_csv(parse_table("Title | Gross \n Jaws | 470")) == "Title,Gross\nJaws,470\n"
 
 
 def test_written_tables_keep_text_as_text_and_numbers_as_numbers():

@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 from PIL import Image, ImageDraw
 
 from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.files import file_digest
 from ernie_vil.pix2struct.generators.browser import Browser, open_browser
 from ernie_vil.pix2struct.generators.writing import Draw, Example, split_sources
 
@@ -45,12 +46,13 @@ class Screenshots:
     ) -> None:
         if not folder.is_dir():
             raise InputError("no such folder", folder, remedy="Give a folder of saved pages.")
-        pages = [
-            path.relative_to(folder).as_posix()
-            for path in folder.rglob("*")
+        pages = {
+            file_digest(path): path.relative_to(folder).as_posix()
+            for path in sorted(folder.rglob("*"))
             if path.suffix.lower() in (".html", ".htm", ".xhtml") and path.is_file()
-        ]
-        self._pages = split_sources(pages, f".html pages in {folder}", hold_out=hold_out)
+        }
+        splits = split_sources([*pages], f".html pages in {folder}", hold_out=hold_out)
+        self._pages = {split: [pages[key] for key in keys] for split, keys in splits.items()}
         self._folder, self._size, self._characters = folder, size, characters
         self._chromium, self._sandbox = chromium, sandbox
 

@@ -94,7 +94,8 @@ class _Interpreter:
         return answer
 
     def _print(self, *values: Any, **_: Any) -> None:
-        self._printed = values[-1] if values else self._printed
+        data = [value for value in values if not isinstance(value, str)] or values  # not its unit
+        self._printed = data[-1] if data else self._printed
 
     def _step(self) -> None:
         self._steps += 1
@@ -222,6 +223,8 @@ class _Interpreter:
                 return None
             case ast.Constant(value) if isinstance(value, str | int | float | None):
                 return value
+            case ast.Name("__name__"):
+                return "__main__"
             case ast.Name(name):
                 if name not in scope:
                     raise ProgramError(f"{name} is not defined")
@@ -280,7 +283,13 @@ class _Interpreter:
         raise _not_offered(node)
 
     def _values(self, nodes: Sequence[ast.expr | None], scope: Scope) -> list[Any]:
-        return [self._value(node, scope) for node in nodes]
+        values: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                values += self._apply(list, self._value(node.value, scope))
+            else:
+                values.append(self._value(node, scope))
+        return values
 
     def _operate(self, op: ast.AST, *operands: Any) -> Any:
         if type(op) not in OPERATORS:

@@ -9,6 +9,7 @@ import operator
 import re
 import statistics
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 MAX_SIZE = 10_000
@@ -51,7 +52,8 @@ def _remainder(left: Any, right: Any) -> Any:
     return left % right
 
 
-def _round(number: Any, digits: int | None = None) -> Any:
+def _round(number: Any, ndigits: int | None = None, *, decimals: int | None = None) -> Any:
+    digits = ndigits if decimals is None else decimals  # NumPy's name
     require_size(abs(digits or 0))
     return round(number, digits)
 
@@ -134,7 +136,8 @@ METHODS: dict[type, dict[str, Operation]] = {
 }
 
 MODULES: dict[str, dict[str, Operation]] = {
-    "math": _named(math, "ceil floor sqrt exp log log10 fabs fsum prod pow isclose isnan"),
+    "math": _named(math, "ceil floor sqrt exp log log10 fabs fsum pow isclose isnan")
+    | {"prod": lambda values: reduce(_multiply, values, 1)},
     "statistics": _named(statistics, "mean median mode multimode stdev pstdev variance"),
     "numpy": {
         **{name: FUNCTIONS[name] for name in ("abs", "max", "min", "round", "sum")},

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -12,13 +13,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from ernie_vil.core.errors import InputError
+from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import cache_folder, file_digest, parse_json
 from ernie_vil.formats.tables import read_table
 from ernie_vil.metrics.answers import relaxed_accuracy
 from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.pix2struct.pairs import Pair
 from ernie_vil.pix2struct.reasoning.asker import ChartAnswer, ChartAsker, Reading
+from ernie_vil.pix2struct.reasoning.server import TooLongError
 
 logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
@@ -124,13 +126,23 @@ def _answers(
     asker: ChartAsker, questions: Sequence[Pair], known: dict[Path, Reading], parallel: int
 ) -> Iterator[tuple[Pair, ChartAnswer]]:
     running: deque[tuple[Pair, AsyncResult[ChartAnswer]]] = deque()
+    too_long: dict[str, TooLongError] = {}
+
+    def finished(keep: int) -> Iterator[tuple[Pair, ChartAnswer]]:
+        while len(running) > keep:
+            pair, answer = running.popleft()
+            try:
+                yield pair, answer.get()
+            except TooLongError as error:
+                too_long[pair.image.name] = error
+
     with ThreadPool(parallel) as pool:  # unlike an executor, it lets Ctrl-C end a slow request
         for pair, reading in _readings(asker, questions, known):
             running.append((pair, pool.apply_async(asker.conclude, (reading, pair.prompt))))
-            if len(running) == parallel:
-                first, answer = running.popleft()
-                yield first, answer.get()
-        yield from ((pair, answer.get()) for pair, answer in running)
+            yield from finished(parallel - 1)
+        yield from finished(0)
+    if last := next(reversed(too_long.values()), None):
+        raise InputError(f"{last.problem}, for {list_some(too_long)}", remedy=last.remedy)
 
 
 def _readings(
@@ -159,7 +171,7 @@ def _report(questions: Sequence[Pair], rows: Sequence[Row | None]) -> dict[str, 
         "unreadable": len(rows) - len(answered),
     }
     scored = [
-        (pair, relaxed_accuracy(row["prediction"] if row else "", pair.targets))
+        (pair, relaxed_accuracy(row["prediction"] if row else "", _spellings(pair.targets)))
         for pair, row in zip(questions, rows, strict=True)
         if pair.targets
     ]
@@ -169,6 +181,11 @@ def _report(questions: Sequence[Pair], rows: Sequence[Row | None]) -> dict[str, 
         parts = {kind: [one for one in scored if one[0].kind == kind] for kind in sorted(kinds)}
         report["kinds"] = {kind: _accuracy(part) for kind, part in parts.items()}
     return report
+
+
+def _spellings(targets: Sequence[str]) -> list[str]:
+    """Answers are bare numbers, which `42%`, `$5` or `1,200` could never match as written."""
+    return [*targets, *(re.sub(r"^[$€£]|(?<=\d),(?=\d{3}\b)|(?<=\d) ?%$", "", x) for x in targets)]
 
 
 def _accuracy(scored: Sequence[tuple[Pair, float]]) -> dict[str, float]:

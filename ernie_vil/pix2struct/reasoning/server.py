@@ -20,6 +20,10 @@ _CHECK_ADDRESS = "Give the API's address, such as http://localhost:8080/v1."
 Message = dict[str, str]
 
 
+class TooLongError(InputError):
+    """One request does not fit the model's context. Others may."""
+
+
 class Reply(NamedTuple):
     text: str
     cut_short: bool
@@ -47,13 +51,18 @@ class LanguageModel:
         self._unsupported: set[str] = set()
         logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each address, query and all
         own_machine = re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", self._url.host)
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
-            timeout=timeout,
-            follow_redirects=False,
-            # With a transport of its own, a client ignores the environment's proxies.
-            transport=httpx.HTTPTransport() if own_machine or self._url.scheme == "http" else None,
-        )
+        direct = own_machine or self._url.scheme == "http"
+        try:
+            self._client = httpx.Client(
+                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                timeout=timeout,
+                follow_redirects=False,
+                # With a transport of its own, a client ignores the environment's proxies.
+                transport=httpx.HTTPTransport() if direct else None,
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):  # their text may hold a password
+            remedy = "Correct ALL_PROXY or HTTPS_PROXY. For socks5://, install 'httpx[socks]'."
+            raise self._error("the environment's proxy cannot be used", remedy) from None
 
     @property
     def name(self) -> str:
@@ -81,7 +90,7 @@ class LanguageModel:
             if refused not in options or refused == "max_completion_tokens":
                 break
             if refused == "max_tokens":
-                self._limit = {"max_completion_tokens": self._limit[refused]}
+                self._limit = {"max_completion_tokens": self.max_tokens}
             self._unsupported.add(refused)
         try:
             choice = self._accepted(status, body)["choices"][0]
@@ -135,6 +144,9 @@ class LanguageModel:
             raise self._error(f"{problem} (status {status})", remedy)
         if 300 <= status < 400:
             raise self._error("redirects elsewhere, which is not followed", _CHECK_ADDRESS)
+        if status in (400, 413, 422) and re.search(r"context.(size|length|window)", str(body)):
+            remedy = "Raise the server's context size, or lower --reply-tokens."
+            raise TooLongError("the request does not fit the model's context", remedy=remedy)
         remedy = "Try again later." if status in _BUSY else "Check the address and --llm."
         raise self._error(f"status {status}: {_fault(body).get('message', body)}", remedy)
 

@@ -15,6 +15,10 @@ from ernie_vil.pix2struct.reasoning.operations import ProgramError
 from ernie_vil.pix2struct.reasoning.server import Reply
 
 _NUMBER = re.compile(r"[$€£]?(-?(?:[1-9]\d{0,2}(?:,\d{3})+|0|[1-9]\d*)(?:\.\d+)?) ?%?")
+_ANSWER_IS = re.compile(r"(?i)(?<!this )\banswer(?: is\b:?|:)")
+_ANSWER_END = re.compile(r"(?<=[\d%])\. |\. (?=It |Th(?:e|is|at) )|,? because |, since ")
+_BOXED = re.compile(r"\$?\\boxed\{(?:\\text\{)?([^{}]*)\}+\$?")
+_MATHS_MARKS = re.compile(r"\*\*|\\[][()]|\\(?=[%$])")
 _FENCED = re.compile(r"```[^\n]*\n(.*?)(?:```|\Z)", re.DOTALL)
 
 
@@ -33,6 +37,8 @@ def read_reply(method: str, reply: Reply) -> Attempt:
     text = reply.text.rpartition("</think>")[2]
     try:
         answer = _stated(text) if method == "cot" else _shown(run_program(_program(text)))
+        if _ANSWER_IS.search(answer):  # a program that printed a sentence
+            answer = _stated(answer)
     except ProgramError as error:
         return Attempt(method, reply.text, "", f"the program failed: {error}")
     return Attempt(method, reply.text, answer, None if answer else "the reply states no answer")
@@ -50,11 +56,12 @@ def vote(answers: Sequence[str]) -> tuple[str, int]:
 def _stated(text: str) -> str:
     """What follows the last "answer is", or else a reply of a single line."""
     text = re.split(r"\n(?:Question|Q):", text)[0]  # small models go on to ask themselves more
-    parts = re.split(r"(?i)\banswer(?: is\b:?|:)", text.replace("**", ""))
+    text = _MATHS_MARKS.sub("", _BOXED.sub(r"\1", text)).replace("\N{MINUS SIGN}", "-")
+    parts = _ANSWER_IS.split(text)
     lines = parts[-1].strip().splitlines()
     if not lines or (len(parts) == 1 and len(lines) > 1):
         return ""
-    sentence = re.split(r"(?<=[\d%])\. ", lines[0])[0] if len(parts) > 1 else lines[0]
+    sentence = _ANSWER_END.split(lines[0])[0] if len(parts) > 1 else lines[0]
     return _tidy(sentence.rstrip(". ").strip('"`').rstrip("."))
 
 

@@ -60,6 +60,13 @@ def test_pages_without_text(tmp_path, monkeypatch):
         first(Screenshots(tmp_path, size=(64, 64), hold_out=False))
 
 
+def test_a_copy_of_a_page_is_not_held_out(tmp_path):
+    for name in ("a.html", "a (1).html"):
+        (tmp_path / name).write_text("Hello")
+    with pytest.raises(InputError, match="found 1 usable"):
+        Screenshots(tmp_path)
+
+
 def test_a_missing_browser(tmp_path):
     (tmp_path / "a.html").write_text("Hello")
     with pytest.raises(InputError, match="Chromium did not start"):

@@ -130,6 +130,19 @@ def test_a_file_continues_after_a_failure(tmp_path, network):
     assert len([json.loads(line) for line in out.read_text().splitlines()]) == 3
 
 
+def test_a_table_too_long_for_the_server_does_not_block_the_rest(tmp_path):
+    options = write_questions(tmp_path / "q.json", ("b.png", "Last?", "7"), ("a.png", "Last?", "5"))
+
+    def respond(request):
+        if "70" in request.body["messages"][-1]["content"]:
+            return 400, {"error": {"message": "exceeds the available context size"}}
+        return last_value(request)
+
+    with scripted(respond) as (address, _), pytest.raises(InputError, match=r"context, for b\.png"):
+        ask(*options, "--server", address)
+    assert json.loads((tmp_path / "out.jsonl").read_text())["chart"] == "a.png"
+
+
 def test_given_tables_and_an_unreadable_chart(tmp_path, network):
     options = write_questions(
         tmp_path / "q.json", ("bad.png", "Last?", "1"), ("a.png", "Last?", "9")
@@ -142,6 +155,13 @@ def test_given_tables_and_an_unreadable_chart(tmp_path, network):
     assert json.loads(result.stdout)["relaxed_accuracy"] == 50
     assert "cannot be read" in str(result.exception)
     assert network == ["bad.png"]
+
+
+@pytest.mark.parametrize("label", ["42%", "$5", "1,200"])
+def test_a_reference_with_its_unit_can_be_matched(tmp_path, label):
+    options = write_questions(tmp_path / "q.json", ("a.png", "How much?", label))
+    with scripted(lambda _: completion(f"The answer is {label}.")) as (address, _):
+        assert json.loads(ask(*options, "--server", address))["relaxed_accuracy"] == 100
 
 
 def test_another_file_is_never_taken_for_out(tmp_path):

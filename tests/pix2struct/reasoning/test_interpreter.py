@@ -32,6 +32,7 @@ def python(source):
         "ans = 0\nwhile ans < 5:\n  ans += 2\nelse:\n  d['oak'] -= 1\n  ans *= d['oak']",
         "def f(n, by=1):\n  return 1 if n < 2 else n * f(n - by)\nans = f(5), f(6, by=2)",
         "a = b = [3, 1]\na += [2]\nb.sort(reverse=True)\nans = a, b",
+        "names, values = zip(*d.items())\nans = round(max(*values) / 7, ndigits=2), [*names]",
         "k = 1\nrows = [k + j for k in range(3) for j in range(k)]\nans = k, rows",
     ],
 )
@@ -60,6 +61,7 @@ def test_arithmetic_is_pythons(expression):
 
 
 def test_print_and_numpy_stand_ins():
+    assert run_program("if __name__ == '__main__': print(3)") == 3
     assert run_program("import numpy as np\nprint('Mean:', np.mean([1, 2]))") == 1.5
 
 
@@ -76,6 +78,7 @@ def test_print_and_numpy_stand_ins():
         ("ans = pow(2, 10 ** 12)", "larger"),
         ("ans = 'a' * 10 ** 12", "larger"),
         ("ans = 10 ** 12 * [0]", "larger"),
+        ("ans = math.prod([[0], 10 ** 15])", "larger"),
         ("ans = sum(range(10 ** 12))", "larger"),
         ("ans = round(1, -10 ** 9)", "larger"),
         ("a = 'x' * 3000\nans = a.replace('x', a)", "larger"),

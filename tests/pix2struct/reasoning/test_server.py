@@ -1,5 +1,7 @@
 import itertools
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -41,6 +43,14 @@ def test_the_address_in_any_usual_form(path):
 def test_one_of_several_models_must_be_named():
     with scripted(None, models=("small", "large")) as (address, _):
         assert "small, large" in failure(address, name=None)
+
+
+def test_a_proxy_that_cannot_be_used(monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    with silent(listening=False) as address:
+        monkeypatch.setenv("all_proxy", address.replace("http", "socks"))
+        with pytest.raises(InputError, match="proxy cannot be used"):
+            LanguageModel("https://llm.invalid")
 
 
 def test_a_server_that_refuses_connections():
@@ -90,6 +100,24 @@ def test_options_that_a_model_does_not_take_are_dropped():
     with scripted(respond) as (address, requests):
         assert reply(address).text == "Hi"
     assert requests[-1].body["max_completion_tokens"] == 512
+
+
+def test_two_threads_are_refused_the_same_option():
+    both = threading.Barrier(2)
+
+    def respond(request):
+        if "max_tokens" not in request.body:
+            return completion("Hi")
+        both.wait(10)
+        return 400, {"error": {"param": "max_tokens"}}
+
+    with (
+        scripted(respond) as (address, _),
+        closing(LanguageModel(address, "toy")) as model,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        replies = pool.map(lambda seed: model.reply([], temperature=0, seed=seed), (0, 1))
+        assert [one.text for one in replies] == ["Hi", "Hi"]
 
 
 def test_neither_a_redirect_nor_a_proxy_gets_the_key(monkeypatch):
