@@ -2,11 +2,14 @@
 
 import functools
 import importlib
+import io
 import logging
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import starmap
+from itertools import groupby, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +26,7 @@ from ernie_vil.formats.photos import SUFFIXES, Photo, read_photo, upright
 logger = logging.getLogger(__name__)
 
 _ANNOTATIONS = (".json", ".jsonl")
+_RIGHTWARDS = ("L", "EN", "AN", "CS")
 _RENDERED_SIDE = 2000  # the most that the OCR reads
 _INK_SHARE = 0.65  # of the height of the OCR's box around a line
 
@@ -133,28 +137,72 @@ def _pdf_sheets(path: Path) -> Iterator[Sheet]:
     pdfplumber = _extra("pdfplumber", "pdf", path)
     logging.getLogger("pdfminer").setLevel(logging.ERROR)
     with _refusing_damage(path):
-        document = pdfplumber.open(path)
+        document = pdfplumber.open(io.BytesIO(content := _flattened(path)))
     with document:
         with _refusing_damage(path):
             sheets = document.pages
         for sheet in sheets:
-            name, picture = f"{path}#{sheet.page_number}", functools.partial(_render, sheet, path)
+            name = f"{path}#{sheet.page_number}"
+            picture = functools.partial(_render, sheet, content, path)
             with _refusing_damage(path):
                 left, top, right, bottom = _shown_part(sheet)
                 words = [
                     (w["text"], [w["x0"] - left, w["top"] - top, w["x1"] - left, w["bottom"] - top])
-                    for w in sheet.dedupe_chars().extract_words(x_tolerance_ratio=0.15)
+                    for w in _pdf_words(sheet, pdfplumber.utils)
                 ]
                 pictured = sum(one["width"] * one["height"] for one in sheet.images)
             size = right - left, bottom - top
             # A scanner's stamp or page number does not make a scan a page of text.
-            if pictured and (not words or (pictured > size[0] * size[1] / 2 and len(words) < 20)):
+            scanned = pictured > size[0] * size[1] / 2 and len(words) < 20
+            # A font may not say which characters its glyphs are, and text may be mere outlines.
+            unnamed = 2 * sum("(cid:" in word for word, _ in words) > len(words)
+            if scanned or unnamed or (not words and (pictured or sheet.curves)):
                 yield Sheet(recognise(picture(), size, name), picture)
             else:
                 yield Sheet(
                     _page_of(starmap(split_line, words), size, name, segments=False), picture
                 )
             sheet.close()
+
+
+def _pdf_words(sheet: Any, utils: Any) -> list[dict[str, Any]]:
+    """Without the underscores of a line to write on, which would mingle with what is on it."""
+    marks = "".join(char["text"][:1] or " " for char in sheet.chars)
+    rules = {at for rule in re.finditer("_{3,}", marks) for at in range(*rule.span())}
+    chars = [char for at, char in enumerate(sheet.chars) if at not in rules]
+    lines = utils.cluster_objects(chars, "top", 1)  # a whole page's time grows with the square
+    single = {id(char) for line in lines for char in utils.dedupe_chars(line)}
+    chars = [char for char in chars if id(char) in single]
+    words = utils.extract_words(chars, x_tolerance_ratio=0.15, return_chars=True)
+    for word in words:
+        if any(unicodedata.bidirectional(x) in ("R", "AL") for x in word["text"]):
+            word["text"] = _as_read([char["text"] for char in word["chars"]])
+    return words
+
+
+def _as_read(glyphs: list[str]) -> str:
+    """A right-to-left word from its glyphs as they lie. Numbers and Latin run rightwards."""
+    runs = groupby(glyphs, lambda x: unicodedata.bidirectional(x[:1] or " ") in _RIGHTWARDS)
+    parts = ["".join(run if rightwards else list(run)[::-1]) for rightwards, run in runs]
+    return unicodedata.normalize("NFKC", "".join(parts[::-1]))  # Arabic's joined forms
+
+
+def _flattened(path: Path) -> bytes:
+    """What was typed into a form's fields is kept apart from the page's text. This joins them."""
+    pdfium = _extra("pypdfium2", "pdf", path)
+    with pdfium.PdfDocument(path) as document:
+        document.init_forms()
+        changed = False
+        for page in document:
+            if pdfium.raw.FPDFPage_GetAnnotCount(page):
+                page.set_mediabox(*page.get_bbox())  # flattening forgets an inherited size
+                pdfium.raw.FPDFPage_Flatten(page, pdfium.raw.FLAT_NORMALDISPLAY)
+                changed = True
+            page.close()
+        if not changed:
+            return path.read_bytes()
+        document.save(content := io.BytesIO())
+    return content.getvalue()
 
 
 def _shown_part(sheet: Any) -> tuple[float, float, float, float]:
@@ -166,8 +214,8 @@ def _shown_part(sheet: Any) -> tuple[float, float, float, float]:
     return left, top, right, bottom
 
 
-def _render(sheet: Any, path: Path) -> Photo:
-    with _refusing_damage(path), _extra("pypdfium2", "pdf", path).PdfDocument(path) as document:
+def _render(sheet: Any, content: bytes, path: Path) -> Photo:
+    with _refusing_damage(path), _extra("pypdfium2", "pdf", path).PdfDocument(content) as document:
         page = document[sheet.page_number - 1]
         image = page.render(scale=_RENDERED_SIDE / max(page.get_size())).to_pil().convert("RGB")
     return Photo(np.asarray(image), *image.size)

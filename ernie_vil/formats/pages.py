@@ -108,7 +108,7 @@ def split_line(text: str, box: Sequence[float]) -> list[tuple[str, list[float]]]
     text = text.strip()
     widths = [2 if _UNSPACED_CHARACTER.match(character) else 1 for character in text]
     edges = np.cumsum([0, *widths]) * (right - left) / max(sum(widths), 1) + left
-    edges = edges.round(2).tolist()
+    edges = edges.round(6).tolist()
     return [(m[0], [edges[m.start()], top, edges[m.end()], bottom]) for m in _WORD.finditer(text)]
 
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ernie_vil.core.errors import InputError
+from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.engine import processes
 from ernie_vil.formats.pages import Mention, Page
-from ernie_vil.lilt import links
+from ernie_vil.lilt import links, tagging
+from ernie_vil.lilt.config import Heads
 from ernie_vil.lilt.network import Lilt
 from ernie_vil.lilt.predicting import Linking, Reading, read_all
 from ernie_vil.metrics.entities import set_scores, span_scores
@@ -27,6 +28,7 @@ def score_pages(network: Lilt, pages: Sequence[Page], linking: Linking) -> dict[
         remedy = "Fine-tune it with `ernie-vil lilt train`."
         raise InputError("the model has no head that tags or classifies", remedy=remedy)
     require_labels(pages, entities=bool(heads.tags))
+    _require_known(pages, heads)
     own = processes.share_of(pages, processes.rank(), processes.count())
     shown = tqdm(own, "Scoring", leave=False, disable=processes.rank() > 0 or None, delay=2)
     found = [_compare(reading, linking) for reading in read_all(network, shown)]
@@ -45,6 +47,17 @@ def require_labels(pages: Sequence[Page], *, entities: bool) -> None:
         if not entities and not page.label:
             remedy = 'Give it a "label", or put it in a subfolder that is named for its class.'
             raise InputError("has no class", page.name, remedy=remedy)
+
+
+def _require_known(pages: Sequence[Page], heads: Heads) -> None:
+    """Labels of another kind would score 0, and look like a bad model."""
+    known, given = set(heads.classes), {page.label or "" for page in pages}
+    if heads.tags:
+        known = {tag[2:] for tag in tagging.plain_tags(heads.tags)} - {""}
+        given = {entity.kind for page in pages for entity in page.entities or ()}
+    if given and not given & known:
+        problem = f"the model has none of the labels {list_some(sorted(given))}"
+        raise InputError(problem, remedy=f"Rename them. It has {list_some(sorted(known))}.")
 
 
 def gold_links(page: Page, kinds: tuple[str, str]) -> list[tuple[int, int]]:

@@ -122,14 +122,14 @@ def test_subfolders_name_classes(tmp_path):
     assert [page.label for page in read_pages([tmp_path])] == ["memo", "letter"]
 
 
-def write_pdf(path, page_keys, matrix):
-    text = f"BT /F 20 Tf {matrix} Tm (Total due) Tj ET"
+def write_pdf(path, page_keys, matrix, shown="(Total due) Tj", *, root="", font=""):
+    text = f"BT /F 20 Tf {matrix} Tm {shown} ET"
     objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R{root}>>",
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",
         f"<</Type/Page/Parent 2 0 R{page_keys}/Contents 4 0 R/Resources<</Font<</F 5 0 R>>>>>>",
         f"<</Length {len(text)}>>\nstream\n{text}\nendstream",
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+        font or "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ]
     content, table = "%PDF-1.4\n", "xref\n0 6\n0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
@@ -173,6 +173,50 @@ def test_scans_are_read_by_ocr_in_their_own_units(tmp_path, monkeypatch):
     assert first.words == in_pdf.words == ("Total", "due") and blank.words == ()
     np.testing.assert_allclose(first.boxes[0], [100, 208, 195, 242], atol=14)
     np.testing.assert_allclose(in_pdf.boxes * 2, first.boxes, atol=5)
+
+
+def test_what_was_typed_into_a_pdfs_fields_is_read(tmp_path):
+    field = "<</Subtype/Widget/FT/Tx/F 4/T(sum)/V(12 euros)/DA(/F 20 Tf)/Rect[200 295 380 320]>>"
+    root = "/AcroForm<</Fields[]/DR<</Font<</F 5 0 R>>>>>>"
+    keys = f"/MediaBox[0 0 400 500]/Annots[{field}]"
+    [page] = read_pages([write_pdf(tmp_path / "a.pdf", keys, "1 0 0 1 100 300", root=root)])
+    assert sorted(page.words) == ["12", "Total", "due", "euros"] and page.size == (400, 500)
+    np.testing.assert_allclose(page.boxes[page.words.index("12")], [200, 183, 222, 203], atol=5)
+
+
+def pdf_words(folder, shown, font=""):
+    file = write_pdf(folder / "a.pdf", "/MediaBox[0 0 400 500]", "1 0 0 1 9 300", shown, font=font)
+    return read_pages([file])[0].words
+
+
+def test_a_line_to_write_on_stays_out_of_the_words(tmp_path):
+    assert pdf_words(tmp_path, "(Name: __________) Tj 70 1 Td (Ada_K) Tj") == ("Name:", "Ada_K")
+
+
+def test_a_pdfs_right_to_left_words_are_not_spelled_backwards(tmp_path):
+    font = (
+        "<</Type/Font/Subtype/Type1/BaseFont/Own/FirstChar 97/Widths[500 500 500 500 500]"
+        "/FontDescriptor<</FontBBox[0 0 1000 1000]>>"
+        "/Encoding<</Differences[97/uni05E9/uni05DC/uni05D2/one/two]>>>>"
+    )
+    assert pdf_words(tmp_path, "(decba) Tj", font) == ("\u05e9\u05dc\u05d212",)
+
+
+def test_a_pdf_whose_font_names_no_characters_goes_to_ocr(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "ernie_vil.formats.page_files.recognise", lambda *_: Page.of(["seen"], BOXES[:1])
+    )
+    assert pdf_words(tmp_path, "<010203> Tj") == ("seen",)
+
+
+def test_text_printed_twice_to_look_bold_is_read_once(tmp_path):
+    assert pdf_words(tmp_path, "(Total) Tj 0.3 0.3 Td (Total) Tj") == ("Total",)
+
+
+def test_a_lines_words_keep_their_widths_in_any_units(tmp_path):
+    line = {"text": "a of the b", "box": [0.1, 0.1, 0.13, 0.11]}
+    [page] = read(tmp_path, {"width": 1, "height": 1, "form": [line]})
+    np.testing.assert_allclose(page.boxes[:, 2] - page.boxes[:, 0], [0.003, 0.006, 0.009, 0.003])
 
 
 def test_a_damaged_pdf_and_a_missing_extra_are_named(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from ernie_vil import lilt
+from ernie_vil.app.pictures.forms import form_picture
 from ernie_vil.cli.main import cli
 from ernie_vil.core.errors import InputError
 from ernie_vil.lilt.predicting import MIN_LINK_SCORE
@@ -83,6 +84,7 @@ def test_mistakes_are_named(model, tmp_path):
     (tmp_path / "model.json").write_text('{"format_version": 1}')
     for mistake, message in [
         (lambda: model.classify(FORM), "has no head for classes"),
+        (lambda: model.evaluate([{"form": [FORM["form"][0] | {"label": "key"}]}]), "labels key"),
         (lambda: model.tag(two), "holds 2 pages"),
         (lambda: model.tag([3]), "page 1 is of type int"),
         (lambda: model.tag(FORM, min_score=50), "min_score is 50"),
@@ -104,6 +106,12 @@ def test_tag_prints_a_line_and_draws_a_picture_for_each_page(model, tmp_path):
     picture = Image.open(tmp_path / "drawn" / "pages.jsonl.2.tagged.png")
     assert (0x1D, 0x4E, 0xD8) in {colour for _, colour in picture.getcolors(1 << 16)}
     assert f"default: {MIN_LINK_SCORE}" in " ".join(command("tag", "--help").split())
+
+
+def test_words_beyond_ascii_are_drawn_as_themselves():
+    pages = [lilt.Page.of([word], [[10, 10, 90, 30]], (100, 100)) for word in "éж"]
+    first, second = (form_picture(lilt.Form(page, (), ())).image().tobytes() for page in pages)
+    assert first != second
 
 
 def test_evaluate_classify_and_join(model, trained, tmp_path):

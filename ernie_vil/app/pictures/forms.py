@@ -1,13 +1,19 @@
 """A form with its entities in colour, and a line from each question to its answer."""
 
+import functools
+
+from PIL import Image
+
 from ernie_vil.app.pictures.boxes import PALETTE, shrunk
 from ernie_vil.app.pictures.canvas import FAINT, INK, Canvas, Pixels, Rectangle, Text
 from ernie_vil.formats.photos import Photo
 from ernie_vil.lilt.results import Form
+from ernie_vil.pixel.render import Renderer
 from ernie_vil.scene_graph.drawing import label_width
 
 _SIDE, _LEGEND, _DOT = 1000, 28, 5
 _USUAL_KINDS = ("question", "answer", "header")
+_renderer = functools.cache(Renderer)
 
 
 def form_picture(form: Form, scan: Photo | None = None) -> Canvas:
@@ -21,7 +27,7 @@ def form_picture(form: Form, scan: Photo | None = None) -> Canvas:
         for word, (left, top, right, bottom) in zip(
             form.page.words, form.page.boxes * scale, strict=True
         ):
-            sheet.add((left + right) / 2, (top + bottom) / 2 + 4, Text(word, FAINT, centred=True))
+            _write(sheet, word, (left + right) / 2, (top + bottom) / 2)
 
     present = {entity.kind for entity in form.entities}
     kinds = list(dict.fromkeys([*_USUAL_KINDS, *sorted(present)]))
@@ -43,6 +49,16 @@ def form_picture(form: Form, scan: Photo | None = None) -> Canvas:
         x += label.width
     canvas.add(0, _LEGEND, sheet)
     return canvas
+
+
+def _write(sheet: Canvas, word: str, x: float, y: float) -> None:
+    """Centred there. The canvas's own font has little more than ASCII."""
+    if word.isascii():
+        sheet.add(x, y + 4, Text(word, FAINT, centred=True))
+        return
+    width = round(_renderer().width(word)) + 2
+    ink = Image.fromarray(_renderer().render(word).image[:, 1 : width + 1, 0]).convert("RGB")
+    sheet.add(x - width / 2, y - ink.height / 2, Pixels(ink, *ink.size))
 
 
 def _connect(sheet: Canvas, question: list[float], answer: list[float]) -> None:
