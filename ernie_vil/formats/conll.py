@@ -14,8 +14,20 @@ from ernie_vil.core.files import read_lines, require_file, write_text
 CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _FORM, _HEAD, _BLANK = CONLLU.index("form"), CONLLU.index("head"), "_"
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a range over several words, or an empty node
-_WORD_NAMES = ("word", "words", "token", "tokens", "form")
-_TAG_NAMES = ("tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "upos", "pos")
+_WORD_NAMES = ("word", "words", "token", "tokens", "form", "text")
+_TAG_NAMES = (
+    "tag",
+    "tags",
+    "label",
+    "labels",
+    "ner",
+    "ner_tag",
+    "ner_tags",
+    "entity",
+    "upos",
+    "pos",
+)
+_SENTENCE_NAMES = ("sentence_id", "sent_id", "sentence #", "sentence")
 
 _Line = tuple[int, list[str]]
 
@@ -45,8 +57,12 @@ def read_sentences(path: Path, column: str | None = None, *, trees: bool = False
         raise InputError("not a CoNLL-U file", path, remedy=remedy)
     else:
         blocks = _column_blocks(lines, path)
+        names = [name.lower() for name in blocks[0][0][1]] if blocks else []
         word, place = _column_places(blocks[0], column, path) if blocks else (0, None)
         blocks = [block for block in blocks if block]
+        key = next((names.index(name) for name in _SENTENCE_NAMES if name in names), None)
+        if key is not None and set(names) & set(_WORD_NAMES) and set(names) & set(_TAG_NAMES):
+            blocks = [list(run) for x in blocks for _, run in groupby(x, lambda row: row[1][key])]
     if not blocks:
         raise InputError("holds no sentences", path, remedy="Write one word a line.")
     if place is not None and all(row[place] == _BLANK for block in blocks for _, row in block):
@@ -69,6 +85,10 @@ def write_sentences(
     numbered = list(read_lines(require_file(source)))
     lines = dict(numbered)
     separator = None if _is_conllu(source, numbered) else _separator(numbered)
+    if separator:  # a header gets the new column too
+        first = _column_blocks(numbered, source)[0][0][0]
+        if first != sentences[0].lines[0]:
+            lines[first] = lines[first].rstrip() + separator + "predicted"
     for sentence in sentences:
         for word, (number, tag) in enumerate(zip(sentence.lines, sentence.tags or (), strict=True)):
             if separator:
@@ -140,6 +160,9 @@ def _separator(lines: Sequence[tuple[int, str]]) -> str:
     """The one that nearly all lines have. Commas and semicolons come from a spreadsheet."""
     texts = [text.strip(" \t") for _, text in lines if text.strip() and text[0] not in "#-"]
     counts = {mark: sum(mark in text for text in texts) for mark in "\t ;,"}
+    for mark in ";,":  # typed with a space after it
+        if texts and all(f"{mark} " in text for text in texts):
+            return mark
     best = max(counts, key=counts.__getitem__)
     return best if 2 * counts[best] > len(texts) else "\t"
 

@@ -136,7 +136,7 @@ def _inside(
     boxes: np.ndarray, width: float, height: float, words: Sequence[str], name: str, repair: bool
 ) -> np.ndarray:
     limits = np.array([width, height] * 2)
-    inverted = (boxes[:, :2] > boxes[:, 2:]).any(1)
+    inverted = np.any(boxes[:, :2] > boxes[:, 2:], axis=1)
     outside = ((boxes < -_SLACK * limits) | (boxes > (1 + _SLACK) * limits)).any(1)
     if len(wrong := np.flatnonzero(inverted | outside)):
         first = int(wrong[0])

@@ -1,5 +1,6 @@
 """Questions whose answers are spans of a context: SQuAD 1.1 and 2.0, or a table of them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,8 +85,14 @@ def _answers(row: Row) -> list[tuple[str, int]]:
 
 
 def _locate(context: str, text: str, near: int) -> tuple[int, int] | None:
-    """The occurrence nearest to `near`, since offsets drift when a file is converted."""
+    """The occurrence nearest to `near`, since offsets drift when a file is converted.
+
+    Unless `near` is given and exact, whole words come before a part of a longer word.
+    """
     near = max(near, 0)
-    places = (context.find(text, near), context.rfind(text, 0, near + len(text)))
+    places = [context.find(text, near), context.rfind(text, 0, near + len(text))]
+    if not near or near not in places:
+        whole = re.finditer(rf"(?<!\w){re.escape(text)}(?!\w)", context, re.ASCII)
+        places = [found.start() for found in whole] or places
     start = min((at for at in places if at >= 0), key=lambda at: abs(at - near), default=None)
     return None if start is None else (start, start + len(text))

@@ -15,7 +15,7 @@ class Span(NamedTuple):
     end: int
 
 
-class Kinded(Protocol):
+class Kinded(Hashable, Protocol):
     """Any hashable entity."""
 
     @property

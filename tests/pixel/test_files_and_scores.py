@@ -124,6 +124,26 @@ def test_glue_files_and_tables(saved, text, wanted):
     assert (found.text, found.second, found.label) == wanted
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sentence_id,words,labels\n0,Ada,X\n0,left,O\n1,Rome,Y\n",
+        "text,label\nAda,X\nleft,O\n\nRome,Y\n",
+        "word,entity\nAda,X\nleft,O\n\nRome,Y\n",
+        "Ada, X\nleft, O\n\nRome, Y\n",
+    ],
+)
+def test_columns_with_sentence_numbers_other_headers_or_typed_commas(saved, text):
+    found = [(x.words, x.tags) for x in read_sentences(saved(text))]
+    assert found == [(("Ada", "left"), ("X", "O")), (("Rome",), ("Y",))]
+
+
+def test_a_header_names_the_written_column(saved, tmp_path):
+    path = saved("token,tag\nAda,X\n")
+    write_sentences(path, tmp_path / "out", [replace(read_sentences(path)[0], tags=("Y",))])
+    assert read_sentences(tmp_path / "out", "predicted")[0].tags == ("Y",)
+
+
 def test_a_missing_label_names_its_line(saved):
     with pytest.raises(InputError, match=":3: label is empty"):
         read_labelled(saved("text,label\na,x\nb,\n"))
@@ -154,6 +174,11 @@ def test_squad_in_its_own_layout_and_as_rows(saved, indent):
     )
     with pytest.raises(InputError, match=":2: the answer 'Eve'"):
         read_questions(saved("question,context,answer\nWho?,Ada met Bob,Eve\n"))
+
+
+def test_an_answer_without_an_offset_is_not_found_inside_another_word(saved):
+    rows = "question,context,answer\nHow many?,In 2012 he had 2 dogs,2\nWho?,Adam met Ada,Ada\n"
+    assert [x.span for x in read_questions(saved(rows))] == [(15, 16), (9, 12)]
 
 
 def test_a_corpus_is_packed_without_loss_and_not_across_documents(saved):

@@ -229,6 +229,32 @@ def test_text_that_no_font_draws_is_not_trained_on(runs, tmp_path):
         pixel.train(runs.recipe, *settings)
 
 
+def test_numbers_do_not_stand_for_a_models_own_labels(runs, tmp_path):
+    (file := tmp_path / "numbers.csv").write_text("text,text2,label\ncat,cat,0\ncat,dog,1\n")
+    with pytest.raises(InputError, match="none of the labels 0"):
+        pixel.load(runs["pairs"]).evaluate(file)
+    changes = f"init={runs['pairs']}", f"data.train={file}", "train.steps=6"
+    tuned = pixel.train(runs.recipe, *runs.settings("pairs", tmp_path / "run"), *changes)
+    assert pixel.load(tuned).labels == ("0", "1")
+
+
+def test_one_mistyped_label_does_not_change_the_task(runs, tmp_path):
+    for name, text, message in [
+        ("grades", FILES["grades.csv"] + "meh,n/a\n", "'n/a' is not a number"),
+        ("ner", FILES["names.conll"] * 20 + "it o\n", "'o' in line 181"),
+    ]:
+        (file := tmp_path / RUNS[name][1]).write_text(text)
+        with pytest.raises(InputError, match=message):
+            pixel.train(runs.recipe, *runs.settings(name, tmp_path / "run"), f"data.train={file}")
+
+
+def test_training_says_how_many_texts_are_cut(runs, tmp_path, caplog):
+    (file := tmp_path / "long.csv").write_text(f"text,label\n{LONG},a\nshort,b\n")
+    settings = *runs.settings("pairs", tmp_path / "run"), f"data.train={file}"
+    training.PixelTask(read_recipe(runs.recipe, settings))
+    assert "1 of 2 training texts are cut short" in caplog.text
+
+
 def weights(folder):
     return load_file(Path(folder) / "model.safetensors")
 

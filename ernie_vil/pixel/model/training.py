@@ -90,6 +90,7 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
         if data.metric and data.metric not in self.head.metrics:
             problem = f"data.metric is {data.metric}, which this model is not scored by"
             raise InputError(problem, remedy=suggest(data.metric, self.head.metrics))
+        self.head.report_cuts(self.examples, renderer)
         self.epochs = Epochs(len(self.examples), recipe.train.batch_size, recipe.train.seed)
         self.steps_per_epoch = self.epochs.steps
         logger.info(

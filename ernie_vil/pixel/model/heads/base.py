@@ -89,6 +89,9 @@ class Head(paddle.nn.Layer, ABC, Generic[Example, Details, Result]):
     ) -> None:
         """The file that the task's own scorer reads."""
 
+    def report_cuts(self, examples: Sequence[Example], renderer: Renderer) -> None:
+        """Warn of training examples that will not be read to their end."""
+
     def brief(self, result: Result) -> Any:
         """As much of a result as `score` needs."""
         return result

@@ -1,5 +1,6 @@
 """One label, or one number, for a text or a pair."""
 
+import logging
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ from ernie_vil.pixel.model.heads import base
 from ernie_vil.pixel.model.heads.base import Head, Item, Scores
 from ernie_vil.pixel.render import Renderer
 from ernie_vil.pixel.results import Classification
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,26 @@ class Classifier(Head[Labelled, Target, Classification]):
         labels = {str(example.label) for example in examples}
         numbers = list(map(as_number, labels))
         graded = None not in numbers and any(number % 1 for number in numbers if number)
+        strays = sorted(label for label in labels if as_number(label) is None)
+        fractions = sum(bool(number and number % 1) for number in numbers)
+        if card.head.regression is None and 0 < len(strays) < fractions:
+            problem = f"the label {strays[0]!r} is not a number, as most others are"
+            raise InputError(problem, remedy="Correct it, or set head.regression=false.")
         regression = graded if card.head.regression is None else card.head.regression
         if not regression and len(labels) < 2:
             problem = f"every training example has the label {labels.pop()}"
             raise InputError(problem, remedy="Add examples of another label.")
-        by_place = _by_place(labels, card.labels)
+        by_place = _by_place(labels, card)
         return card.with_head(regression=regression).with_labels(
             [] if regression else [by_place.get(label, label) for label in labels]
         )
+
+    def report_cuts(self, examples: Sequence[Labelled], renderer: Renderer) -> None:
+        room = self.card.max_patches
+        pairs = ([x.text] if x.second is None else [x.text, x.second] for x in examples)
+        if cut := sum(sum(map(renderer.size, texts)) > room for texts in pairs):
+            message = "warning: %d of %d training texts are cut short at head.max_patches=%d"
+            logger.warning(message, cut, len(examples), room)
 
     @staticmethod
     def texts(example: Labelled) -> Iterable[str]:
@@ -144,11 +159,12 @@ class Classifier(Head[Labelled, Target, Classification]):
         write_labels(out, [result.label for result in results])
 
     def _named(self, labels: list[str]) -> list[str]:
-        by_place = _by_place(set(labels), self.card.labels)
+        by_place = _by_place(set(labels), self.card)
         return [by_place.get(label, label) for label in labels]
 
 
-def _by_place(given: set[str], names: Sequence[str]) -> dict[str, str]:
+def _by_place(given: set[str], card: Card) -> dict[str, str]:
     """GLUE's files number the classes to which a published model gives names."""
+    names = card.labels if card.numbered else ()
     places = {str(place): name for place, name in enumerate(names)}
     return places if given <= places.keys() and not any(map(str.isdigit, names)) else {}

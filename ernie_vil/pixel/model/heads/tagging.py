@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from paddle import Tensor
 
+from ernie_vil.core.errors import InputError
 from ernie_vil.formats.conll import Sentence, write_sentences
 from ernie_vil.metrics.entities import entity_scores, spans_of
 from ernie_vil.nn.layers import Linear
@@ -18,6 +19,8 @@ from ernie_vil.pixel.model.heads.base import Item, Scores
 from ernie_vil.pixel.model.heads.words import WordHead, Words
 from ernie_vil.pixel.results import Entity, Tagging
 
+_IOB = re.compile("O|[BIES]-.+")
+
 
 class Tagger(WordHead[Tagging]):
     loss_names = ("tags",)
@@ -25,9 +28,22 @@ class Tagger(WordHead[Tagging]):
     def __init__(self, card: Card) -> None:
         super().__init__(card)
         self.reads_every_patch = card.head.word_pooling == "mean"
-        self.finds_entities = all(re.fullmatch("O|[BIES]-.+", tag) for tag in card.labels)
+        self.finds_entities = all(_IOB.fullmatch(tag) for tag in card.labels)
         self.metrics = ("f1", "accuracy") if self.finds_entities else ("accuracy",)
         self.classifier = Linear(card.network.hidden_size, len(card.labels))
+
+    @staticmethod
+    def suited(card: Card, examples: Sequence[Sentence]) -> Card:
+        """One mistyped tag would make entities plain tags, which are scored by accuracy alone."""
+        card = WordHead.suited(card, examples)
+        tags = [(n, tag) for x in examples for n, tag in zip(x.lines, x.tags or (), strict=True)]
+        strays = [(line, tag) for line, tag in tags if not _IOB.fullmatch(tag)]
+        if 0 < 100 * len(strays) < len(tags) and any(x.startswith("B-") for x in card.labels):
+            line, tag = strays[0]
+            if not tag.startswith(("U-", "L-", "M-")):  # other schemes
+                problem = f"the tag {tag!r} in line {line} of the training data is no IOB tag"
+                raise InputError(problem, remedy="Write O, B-KIND or I-KIND, like the others.")
+        return card
 
     def forward(self, encoder: Encoder, items: Sequence[Item[Words]]) -> Tensor:
         """[words, tags]."""
