@@ -11,7 +11,7 @@ RUNS = {
     "segment": "Segment boxes",
     "plain": "Segment boxes, `model.neighbours=false`",
     "given": "The annotation's boxes and order",
-    "xfund": "Chinese XFUND, after `join`",
+    "xfund": "Chinese XFUND, after `join`; boxes cut from the annotated entities'",
 }
 MEASURES = {
     "entities": "Entities",

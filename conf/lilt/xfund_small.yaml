@@ -2,6 +2,8 @@
 #   ernie-vil lilt join runs/lilt-funsd sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 \
 #       --layers 4 --out runs/lilt-multilingual
 #   ernie-vil lilt train conf/lilt/xfund_small.yaml data.root=data/xfund-zh
+# PaddleOCR's layout has one box for each entity, so the words' boxes give its ends away, whatever
+# inputs.boxes is. Scores on it are higher than on new pages.
 # Results: docs/lilt.md.
 task: forms
 model:
