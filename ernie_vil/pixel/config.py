@@ -87,6 +87,8 @@ class Card(Settings):
     network: NetworkConfig
     head: HeadSettings = Field(default_factory=HeadSettings)
     labels: tuple[str, ...] = ()
+    numbered: bool = False
+    """Whether a data file may give a label by its place, as for a published classifier."""
     look: Look = Field(default_factory=Look)
     fonts: tuple[FontRecord, ...] = ()
 
@@ -101,4 +103,5 @@ class Card(Settings):
     def with_labels(self, labels: Collection[str]) -> "Card":
         """The present labels stay, in their order, if they hold all of these."""
         same = labels and set(labels) <= set(self.labels)
-        return self if same else self.model_copy(update={"labels": tuple(sorted(labels))})
+        changes = {"labels": tuple(sorted(labels)), "numbered": False}
+        return self if same else self.model_copy(update=changes)

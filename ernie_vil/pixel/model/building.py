@@ -43,6 +43,7 @@ def first_card(recipe: Recipe, start: Saved | None) -> Card:
             network=_over(saved.network, recipe.network),
             head=_over(earlier, recipe.head) if same_task else recipe.head,
             labels=saved.labels if same_task else (),
+            numbered=saved.numbered and same_task,
         )
     if card.max_patches <= card.network.positions:
         return card

@@ -115,7 +115,7 @@ def _head(
         return {"task": "tag", "labels": labels}, _layers(theirs, parts)
     head = {"pooling": pooling, "regression": len(labels) == 1}
     facts = {"task": "classify", "head": head, "labels": labels if len(labels) > 1 else []}
-    return facts, _layers(theirs, parts)
+    return facts | {"numbered": True}, _layers(theirs, parts)
 
 
 def _labels(config: dict[str, Any], count: int) -> list[str]:
