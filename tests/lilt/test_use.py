@@ -1,6 +1,7 @@
 """The Python API and the commands."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +16,7 @@ from ernie_vil.cli.main import cli
 from ernie_vil.core.errors import InputError
 from ernie_vil.lilt.predicting import MIN_LINK_SCORE
 from tests.lilt.support import REFERENCE, made_up_form, recipe, write_pages
-from tests.support import ernie_vil
+from tests.support import ROOT, ernie_vil
 
 FORM = made_up_form(0)
 WORDS = [word for field in FORM["form"] for word in field["words"]]
@@ -132,3 +133,13 @@ def test_two_processes_train_and_validate(tmp_path):
     result = ernie_vil("lilt", "train", file, f"train.output={tmp_path}/two", env={"NPROC": "2"})
     both, alone = (lilt.load(x).encode(FORM) for x in (result.stdout.strip(), lilt.train(file)))
     np.testing.assert_allclose(both, alone, atol=0.02)
+
+
+def test_the_manuals_example_runs(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/lilt.md").read_text(), re.DOTALL))
+    (tmp_path / "words.json").write_text(blocks["json"])
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs" / "lilt-funsd").symlink_to(model.name)
+    exec(blocks["python"], found := {})
+    assert found["forms"][0].entities == model.tag(found["page"]).entities != ()
