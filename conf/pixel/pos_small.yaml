@@ -15,7 +15,7 @@ data:
   held_out: 0.1
 train:
   output: runs/pixel/pos-small
-  epochs: 20
+  epochs: 30
   batch_size: 16
   learning_rate: 2.0e-3
   warmup_share: 0.05

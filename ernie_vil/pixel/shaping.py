@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 import uharfbuzz as hb
@@ -84,6 +84,8 @@ class Shaper:
     def __init__(self, fonts: Sequence[Glyphs]) -> None:
         self.fonts = fonts
         self._first_has_ascii = all(code in fonts[0].font.characters for code in range(32, 127))
+        # A space would otherwise end a run after every word. An emoji font's is far too wide.
+        self._keeps_spaces = [32 in x.font.characters and not x.font.has_color for x in fonts]
         self._style = lru_cache(1 << 16)(self._font_and_script)
 
     def shape(self, text: str) -> Line:
@@ -112,7 +114,9 @@ class Shaper:
     def _font_runs(self, text: str) -> Iterator[tuple[int, int, int]]:
         begun, run_font, run_script = 0, 0, None
         for start, end in segments.clusters(text):
-            font, script = self._style(text[start:end])
+            cluster = text[start:end]
+            stays = cluster == " " and self._keeps_spaces[run_font]
+            font, script = (run_font, None) if stays else self._style(cluster)
             other_script = script and run_script and script != run_script
             if font != run_font or other_script or start - begun >= _LONGEST_RUN:
                 if start:
@@ -127,13 +131,10 @@ class Shaper:
         order = list(range(len(self.fonts)))
         if _EMOJI_FORM in cluster:
             order.sort(key=lambda font: not self.fonts[font].font.has_color)
-        covering = (
-            font
-            for codes in (needed, needed[:1])
-            for font in order
-            if all(code in self.fonts[font].font.characters for code in codes)
-        )
-        return next(covering, 0), segments.script_of(cluster[0])
+        if needed:
+            order = [font for font in order if needed[0] in self.fonts[font].font.characters] or [0]
+        has = (all(code in self.fonts[font].font.characters for code in needed) for font in order)
+        return next(compress(order, has), order[0]), segments.script_of(cluster[0])
 
 
 def _shaped(text: str, start: int, end: int, backwards: bool, glyphs: Glyphs) -> _Run:
