@@ -18,9 +18,12 @@ data:
     fit: {path: refer_train.jsonl, photo_range: [0, 0.8]}
     tune: {path: refer_train.jsonl, photo_range: [0.8, 1]}
   max_length: 24
+  max_regions: 6  # the whole photo, and the detector's five surest boxes
+refcoco:
+  loss: softmax
 train:
   output: runs/refcoco-small
-  epochs: 3
+  epochs: 6
   batch_size: 32
-  learning_rate: 3.0e-4
+  learning_rate: 5.0e-4
   warmup_share: 0.1

@@ -19,11 +19,12 @@ data:
     fit: {path: vqa_train_questions.json, labels: vqa_train_annotations.json, photo_range: [0, 0.8]}
     tune: {path: vqa_train_questions.json, labels: vqa_train_annotations.json, photo_range: [0.8, 1]}
   max_length: 24
+  max_regions: 6  # the whole photo, and the detector's five surest boxes
 vqa:
   answer_count: 500
 train:
   output: runs/vqa-small
-  epochs: 3
+  epochs: 7
   batch_size: 32
-  learning_rate: 3.0e-4
+  learning_rate: 2.0e-4
   warmup_share: 0.1

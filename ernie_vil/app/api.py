@@ -186,7 +186,9 @@ class Model:
         def groundings(block: _Block) -> Iterator[list[Grounding]]:
             logits = region_logits(self.network, block.batch)
             for each, regions in zip(logits, block.regions, strict=True):
-                scores, boxes = np.exp(-np.logaddexp(0, -each)).tolist(), regions.boxes.tolist()
+                compete = self.network.config.boxes_compete
+                total = np.logaddexp.reduce(each) if compete else np.logaddexp(0, each)
+                scores, boxes = np.exp(each - total).tolist(), regions.boxes.tolist()
                 yield [Grounding(tuple(boxes[at]), scores[at], at) for at in best_first(each, top)]
 
         return self._for_pairs(groundings, phrases, images)
@@ -241,8 +243,11 @@ class Model:
 
     def _block(self, pairs: Pairs, blank: bool = False) -> _Block:
         texts, regions = self._pack_texts(pairs.texts, blank), self.reader.read(pairs.images)
+        # Past what it was trained on, a model is misled by the detector's doubtful boxes.
+        most = self.network.config.region_slots
+        slots = [most if most and r.class_ids is not None else len(r.boxes) + 1 for r in regions]
         return _Block(
-            PackedBatch(texts, Images.pack(regions), pairs.rows),
+            PackedBatch(texts, Images.pack(regions, slots), pairs.rows),
             [pairs.texts[at] for at in pairs.rows[:, 0]],
             [regions[at] for at in pairs.rows[:, 1]],
         )

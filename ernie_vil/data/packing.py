@@ -39,7 +39,7 @@ class Images:
     lengths: np.ndarray
 
     @classmethod
-    def pack(cls, images: Sequence[Regions], max_slots: int | None = None) -> "Images":
+    def pack(cls, images: Sequence[Regions], max_slots: int | list[int] | None = None) -> "Images":
         """Slot 0 is the mean of all of an image's regions; the first of them fill the rest."""
         lengths = np.array([len(image.boxes) + 1 for image in images])
         lengths = lengths.clip(max=max_slots) if max_slots else lengths

@@ -73,6 +73,10 @@ class NetworkConfig(Settings):
     """What the cosine of those vectors is divided by."""
     match_weight: PositiveFloat = 1.0
     """With those heads, a pair scores similarity / temperature + match_weight * match logit."""
+    region_slots: PositiveInt | None = None
+    """The `data.max_regions` of training. VQA and referring expressions set it."""
+    boxes_compete: bool = False
+    """Whether boxes are scored by a softmax. `refcoco.loss` sets it."""
     reference_captions: NonNegativeInt = 0
     """Caption vectors that the model keeps. Retrieval fine-tuning sets it."""
 

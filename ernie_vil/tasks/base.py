@@ -27,6 +27,7 @@ class TwoStreamTask(EpochTask[Example, Inputs]):
 
     def __init__(self, model: ErnieVil, recipe: Recipe) -> None:
         require_length(model, recipe.data.max_length)
+        model.config = model.config.changed(region_slots=None)  # that of an earlier task
         self.model, self.seed = model, recipe.train.seed
         self._rate_scales = rate_scales(model, recipe.model)
         self._start = recipe.model

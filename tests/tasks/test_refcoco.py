@@ -1,10 +1,12 @@
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from ernie_vil import load
 from ernie_vil.core.errors import InputError
 from ernie_vil.engine.task import Peers
 from ernie_vil.formats.refer import read_expressions
@@ -130,6 +132,22 @@ def test_learns_from_official_files_and_answers_in_the_rows_frame(official):
     x, y = QUARTERS[official[20].index(1), :2]
     expected = [[x / 100, y / 100, 0.5, 0.5], [x, y, 50, 50]]
     assert [row["bbox"] for row in read_rows("own.jsonl")] == expected
+
+
+def test_the_softmax_loss_starts_at_chance_and_learns(official):
+    train("train.steps=100", "refcoco.loss=softmax")
+    assert read_rows("run/metrics.jsonl")[0]["loss"] == pytest.approx(np.log(4), abs=0.2)
+    assert evaluate("run", "testA")["accuracy"] == 100
+    found = load("run").ground("blue", photo(1, official[1]))
+    assert sum(box.score for box in found) == pytest.approx(1)
+
+
+def test_ground_reads_as_many_detected_boxes_as_training_did(official):
+    train("data.max_regions=3")
+    model, given = load("run"), photo(1, official[1])
+    detected = replace(given, class_ids=np.zeros((4, 1), int))
+    found = model.ground("blue", [detected, given])
+    assert [sorted(box.region for box in boxes) for boxes in found] == [[0, 1], [0, 1, 2, 3]]
 
 
 def test_annotated_boxes_join_only_in_training(official):

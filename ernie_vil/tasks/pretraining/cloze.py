@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-import paddle.nn.functional as F
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.corpus import Corpus
@@ -20,6 +19,7 @@ from ernie_vil.data.ragged import rows_of
 from ernie_vil.engine import devices
 from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.kernels import log_softmax
 from ernie_vil.tasks.base import Metrics
 from ernie_vil.tasks.captioned import load_on_captions, pack_images
 from ernie_vil.tasks.predicting import predict_all
@@ -129,7 +129,7 @@ def fill_masks(
     masked = batch.texts.tokens[rows_of(lengths, batch.pairs[:, 0])] == tokenizer.mask
     logits = model.word_logits(model.encoder(batch, masked, "none").text)
     ordinary = paddle.to_tensor(tokenizer.ordinary_ids)
-    best = F.log_softmax(logits).index_select(ordinary, axis=1).topk(min(top, len(ordinary)))
+    best = log_softmax(logits).index_select(ordinary, axis=1).topk(min(top, len(ordinary)))
     log_probs, tokens = best[0].numpy(), tokenizer.ordinary_ids[best[1].numpy()]
     ends = masked.cumsum()[lengths[batch.pairs[:, 0]].cumsum() - 1][:-1]
     return list(map(best_sequences, np.split(tokens, ends), np.split(log_probs, ends)))

@@ -17,7 +17,7 @@ from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.formats.regions import Regions
 from ernie_vil.model.encoder import Encoded, Stream
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.nn.kernels import take_rows
+from ernie_vil.nn.kernels import log_softmax, take_rows
 
 TOKEN_LOSSES = {
     Kind.OBJECT: "object",
@@ -146,4 +146,4 @@ def _region_loss(outputs: Tensor, masked: MaskedPairs) -> Tensor:
     if masked.regress:
         return (outputs - paddle.to_tensor(targets)).square().sum() / targets.shape[1]
     entropy = -float((targets * np.log(targets.clip(1e-30))).sum())
-    return -(F.log_softmax(outputs) * paddle.to_tensor(targets)).sum() - entropy
+    return -(log_softmax(outputs) * paddle.to_tensor(targets)).sum() - entropy

@@ -1,6 +1,7 @@
 """The settings of referring expressions."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -11,6 +12,8 @@ from ernie_vil.tasks.recipe import Recipe
 class RefcocoSettings(Settings):
     ground_truth_features: OneOrMore[Path] = ()
     """Features at annotated boxes, under `data.root`. They join the candidates in training only."""
+    loss: Literal["binary", "softmax"] = "binary"
+    """The original's, for each box, or among a photo's boxes, which learns from fewer examples."""
 
 
 class RefcocoRecipe(Recipe):

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import paddle
+import paddle.nn.functional as F
 from paddle import Tensor
 
 from ernie_vil.data.epochs import Draw
 from ernie_vil.data.packing import PackedBatch
 from ernie_vil.engine.task import Batch, Peers
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.sequences import Sequences
 from ernie_vil.tasks.annotated import AnnotatedTask, Inputs, pack, summed_cross_entropy
 
 
@@ -25,6 +27,27 @@ class RefcocoTask(AnnotatedTask):
     def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
         total = summed_cross_entropy(slot_logits(self.model, inputs.batch), inputs.targets)
         return {"region": total * self.epochs.batch_size}  # the original's scale
+
+
+class SoftmaxRefcocoTask(RefcocoTask):
+    """A photo's boxes compete. Those that hit share the target in proportion to their overlap."""
+
+    def collate(self, examples: Sequence[Draw]) -> Batch[Inputs]:
+        inputs = super().collate(examples).inputs
+        lengths = inputs.batch.images.lengths[inputs.batch.pairs[:, 1]]
+        targets = np.zeros((len(lengths), lengths.max()), np.float32)
+        targets[np.arange(lengths.max()) < lengths[:, None]] = inputs.targets
+        totals = targets[:, 1:].sum(1, keepdims=True)
+        shares = targets[:, 1:] / np.where(totals > 0, totals, 1)
+        return Batch(
+            Inputs(inputs.batch, shares), {"region": np.count_nonzero(totals)}, len(lengths)
+        )
+
+    def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
+        slots = Sequences.of(inputs.batch.images.lengths[inputs.batch.pairs[:, 1]])
+        logits = slots.pad(slot_logits(self.model, inputs.batch).unsqueeze(1)).squeeze(2)
+        log_shares = F.log_softmax((logits + slots.hidden)[:, 1:])
+        return {"region": -(log_shares * paddle.to_tensor(inputs.targets)).sum()}
 
 
 def slot_logits(model: ErnieVil, batch: PackedBatch) -> Tensor:

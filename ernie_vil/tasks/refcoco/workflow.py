@@ -23,7 +23,7 @@ from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.predicting import predict_all
 from ernie_vil.tasks.refcoco.expressions import Candidates, boxes_for
 from ernie_vil.tasks.refcoco.recipe import RefcocoRecipe
-from ernie_vil.tasks.refcoco.task import RefcocoTask, region_logits
+from ernie_vil.tasks.refcoco.task import RefcocoTask, SoftmaxRefcocoTask, region_logits
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,9 @@ def build(recipe: RefcocoRecipe) -> RefcocoTask:
         held_out = _held_out(model, recipe, recipe.data.validation)
         held_out.rows.is_labelled(required=True)
         validate = partial(_validate, model, held_out)
-    return RefcocoTask(model, recipe, train.examples(model.tokenizer), validate)
+    model.config = model.config.changed(boxes_compete=recipe.refcoco.loss == "softmax")
+    task = SoftmaxRefcocoTask if model.config.boxes_compete else RefcocoTask
+    return task(model, recipe, train.examples(model.tokenizer), validate)
 
 
 def evaluate(recipe: RefcocoRecipe, path: Path, split: str, out: Path | None) -> Metrics:
