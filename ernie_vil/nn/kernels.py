@@ -42,6 +42,11 @@ def rms_norm(x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
     return x * paddle.rsqrt((x * x).mean(-1, keepdim=True) + epsilon) * weight
 
 
+def log_softmax(x: Tensor) -> Tensor:
+    """Over the last axis. On a CPU, Paddle's own takes very long for a row of a vocabulary."""
+    return x - x.logsumexp(-1, keepdim=True) if on_cpu(x) else F.log_softmax(x)
+
+
 def take_rows(x: Tensor, index: Tensor) -> Tensor:
     """x[index], for an index of any shape."""
     if on_cpu(x):

@@ -9,6 +9,7 @@ from paddle import Tensor
 
 from ernie_vil.engine.devices import autocast
 from ernie_vil.engine.settings import Precision
+from ernie_vil.nn.kernels import log_softmax
 from ernie_vil.nn.sequences import HIDDEN, Sequences
 from ernie_vil.pix2struct.decoding import Step
 from ernie_vil.pix2struct.network import Network
@@ -55,7 +56,7 @@ class PaddleBackend:
                 query = cross.query(block.cross_norm(x))
                 x = block.ffn(x + cross.output(self._attend(query, hidden, *memory[pair])))
             logits = network.logits(network.decoder_norm(x))
-        chances = F.log_softmax(logits.astype("float32"))
+        chances = log_softmax(logits.astype("float32"))
         return Step(chances.argmax(-1).numpy(), chances.max(-1).numpy(), present)
 
     def _by_head(self, x: Tensor) -> Tensor:
