@@ -33,13 +33,13 @@ on_funsd() {
 on_funsd none inputs.boxes=none
 on_funsd word inputs.boxes=word
 on_funsd segment inputs.boxes=segment
-on_funsd plain inputs.boxes=segment model.neighbours=false
-on_funsd given inputs.boxes=given inputs.order=given
 if [ -n "$xfund" ]; then
     [ -d "$out/multilingual" ] || ernie_vil lilt join "$out/segment/last" \
         sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 \
         --layers 4 --out "$out/multilingual" >&2
     experiment xfund xfund_small "$xfund" val.json "model.init=$out/multilingual"
 fi
+on_funsd plain inputs.boxes=segment model.neighbours=false
+on_funsd given inputs.boxes=given inputs.order=given
 table=$(exec_python "$root/tools/funsd_table.py" "$out")
 printf '%s\n' "$table" | tee "$out/results.md"
