@@ -40,7 +40,7 @@ class SoftmaxRefcocoTask(RefcocoTask):
         totals = targets[:, 1:].sum(1, keepdims=True)
         shares = targets[:, 1:] / np.where(totals > 0, totals, 1)
         return Batch(
-            Inputs(inputs.batch, shares), {"region": np.count_nonzero(totals)}, len(lengths)
+            Inputs(inputs.batch, shares), {"region": float((totals > 0).sum())}, len(lengths)
         )
 
     def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
