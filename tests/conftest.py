@@ -43,3 +43,8 @@ def scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corpus") / "scenes"
     write_scenes(folder, 24, 8)
     return folder
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time, and workers must agree on the names of tests."""
+    return argname if isinstance(val, bytes) else None
