@@ -22,6 +22,8 @@ class StopRequest:
             if threading.current_thread() is threading.main_thread():
                 for number in STOP_SIGNALS:
                     before = signal.signal(number, self._receive)
+                    # Paddle's store takes an interrupted read for a lost process.
+                    signal.siginterrupt(number, False)
                     stack.callback(signal.signal, number, before or signal.SIG_DFL)
             yield
 

@@ -104,7 +104,7 @@ def test_signals_reach_the_workers(number, tmp_path):
         output = process.communicate(timeout=60)[0]  # ends once no worker holds the pipe
     assert "Traceback" not in output
     if number == signal.SIGINT:
-        assert process.returncode == 130
+        assert process.returncode == 130, output
         assert saved_steps(tmp_path) == [int(re.search(r"Stopped after (\d+)", output)[1])]
     with run_folder.claim(tmp_path):
         pass
