@@ -14,7 +14,7 @@ from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import write_json, write_text
 from ernie_vil.metrics.generated import score_texts
 from ernie_vil.pix2struct.pairs import Pair
-from ernie_vil.pix2struct.patches import Request
+from ernie_vil.pix2struct.patches import Request, open_picture
 from ernie_vil.pix2struct.reader import Generated, Pix2Struct, verdict
 
 
@@ -87,18 +87,22 @@ def _scores(pairs: Sequence[Pair], texts: Sequence[str], chosen: list[int]) -> d
 
 
 def _shuffled(pairs: Sequence[Pair]) -> list[Pair]:
-    """Each image gives way to another. Boxes go with their image, which they fit."""
+    """Each image gives way to another. Boxes stay, and are scaled to fit it."""
     images = list(dict.fromkeys(pair.image for pair in pairs))
     if len(images) < 2:
         raise InputError("one image cannot be shuffled", remedy="Give more examples.")
     random.Random(0).shuffle(images)
     other = dict(zip(images, [*images[1:], images[0]], strict=True))
-    marks = {pair.image: (pair.box, pair.rivals) for pair in pairs if pair.box}
-    shuffled = []
-    for pair in pairs:
-        box, rivals = marks.get(other[pair.image], (None, ())) if pair.box else (None, ())
-        shuffled.append(replace(pair, image=other[pair.image], box=box, rivals=rivals))
-    return shuffled
+    return [_moved(pair, other[pair.image]) for pair in pairs]
+
+
+def _moved(pair: Pair, image: Path) -> Pair:
+    if not pair.box:
+        return replace(pair, image=image)
+    old, new = open_picture(pair.image), open_picture(image)
+    x, y = new.width / old.width, new.height / old.height
+    box, *rivals = ((b[0] * x, b[1] * y, b[2] * x, b[3] * y) for b in (pair.box, *pair.rivals))
+    return replace(pair, image=image, box=box, rivals=tuple(rivals))
 
 
 def _write(path: Path, pairs: Sequence[Pair], answers: Sequence[Generated]) -> None:
