@@ -80,7 +80,9 @@ def _help(command: click.Command, context: click.Context) -> list[str]:
             text for name, one in inner for text in _help(one, click.Context(one, context, name))
         ]
     title = context.command_path.removeprefix("ernie-vil ")
-    return [f"## {title}\n\n```text\n{command.get_help(context)}\n```\n"]
+    lines = command.get_help(context).splitlines()
+    text = "\n".join(line for line in lines if "Show this message and exit" not in line)
+    return [f"## {title}\n\n```text\n{text.removesuffix('Options:').rstrip()}\n```\n"]
 
 
 def _groups(recipe: type[Settings]) -> list[tuple[str, type[Settings]]]:
