@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from onnx import helper
 
-from ernie_vil.nn.onnx_graph import RUNTIME, GraphBuilder
+from ernie_vil.core.onnx_graph import RUNTIME, GraphBuilder
 from ernie_vil.nn.sequences import HIDDEN
 from ernie_vil.pix2struct.config import NetworkConfig
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto
 
-from ernie_vil.nn.onnx_graph import RUNTIME
+from ernie_vil.core.onnx_graph import RUNTIME
 from ernie_vil.pix2struct.onnx_graphs import Graph
 
 _LIMIT, _LEAST_PEAK, _ONE = np.float32(127), np.float32(1e-20), np.float32(1)

@@ -16,9 +16,10 @@ import onnx
 import paddle
 from onnx import TensorProto, helper
 
+from ernie_vil.core.onnx_graph import GraphBuilder
+from ernie_vil.core.onnx_session import open_session
 from ernie_vil.data.packing import Images, Texts
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.nn.onnx_graph import GraphBuilder, open_session
 
 # Without VNNI, x86 adds two u8 * s8 products in 16 bits: 2 * 255 * 64 is the most that fits.
 _WEIGHT_LIMIT = 64

@@ -11,6 +11,7 @@ from paddle import Tensor
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import file_digest
 from ernie_vil.core.model_folder import read_format
+from ernie_vil.core.onnx_session import open_session
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.packing import Images, Texts
 from ernie_vil.data.tokenizer import Tokenizer
@@ -19,7 +20,6 @@ from ernie_vil.model.encoder import Encoded, Encoder, Slots, Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import EXPORT, ModelCard
 from ernie_vil.nn.kernels import take_rows
-from ernie_vil.nn.onnx_graph import open_session
 from ernie_vil.nn.weights import to_numpy
 
 FORMAT_VERSION = 1

@@ -13,8 +13,8 @@ import paddle
 from onnx import helper
 from paddle.autograd.backward_utils import ValueDict
 
+from ernie_vil.core.onnx_graph import GraphBuilder
 from ernie_vil.model.export.graphs import Traceable
-from ernie_vil.nn.onnx_graph import GraphBuilder
 from ernie_vil.nn.weights import to_numpy
 
 _RENAMED = {

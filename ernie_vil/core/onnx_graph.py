@@ -1,8 +1,6 @@
-"""Writing an ONNX graph one call at a time, and running it."""
+"""Writing an ONNX graph one call at a time."""
 
 import itertools
-import os
-from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,11 +10,11 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.runtime import thread_count
+from ernie_vil.core.onnx_session import open_session
 
 OPSET, IR_VERSION = 20, 9  # the first with Gelu
 RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
-_INLINE_BYTES = 1 << 12
+_INLINE_BYTES = _PAGE = 1 << 12
 
 # A value's name, or an array that becomes a constant.
 Operand = str | np.ndarray | np.generic | list[int]
@@ -61,6 +59,22 @@ class GraphBuilder:
             model.graph.initializer.append(describe(array, name))
         return open_session(model.SerializeToString(), large)
 
+    def write(self, path: Path) -> None:
+        """Write the graph, with its large constants in a second file, so that no limit applies."""
+        model, constants = self._pruned()
+        with path.with_suffix(".weights").open("wb") as file:
+            for name, array in constants.items():
+                if array.nbytes <= _INLINE_BYTES:
+                    model.graph.initializer.append(numpy_helper.from_array(array, name))
+                    continue
+                file.seek(-(-file.tell() // _PAGE) * _PAGE)  # whole pages can be mapped
+                place = {"offset": file.tell(), "length": array.nbytes}
+                model.graph.initializer.append(
+                    _external(array, name, Path(file.name).name, **place)
+                )
+                file.write(np.ascontiguousarray(array).data)
+        path.write_bytes(model.SerializeToString())
+
     def _pruned(self) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:
         needed, nodes = {output.name for output in self.outputs}, []
         for node in reversed(self.nodes):
@@ -78,25 +92,10 @@ class GraphBuilder:
         return model, {name: array for name, array in self.constants.items() if name in needed}
 
 
-def open_session(graph: Path | bytes, constants: Mapping[str, np.ndarray] | None = None) -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it reports to its maker by default
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
-    options.enable_mem_pattern = False  # it would plan again for every new shape
-    # Each graph has its own threads, which must not spin while the next graph runs.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    if constants:  # the session copies them
-        arrays = map(np.ascontiguousarray, constants.values())
-        values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, arrays))
-        options.add_external_initializers(list(constants), values)
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-
-def _external(array: np.ndarray, name: str) -> onnx.TensorProto:
+def _external(array: np.ndarray, name: str, file: str = "", **place: int) -> onnx.TensorProto:
     kind = helper.np_dtype_to_tensor_dtype(array.dtype)
     tensor = onnx.TensorProto(name=name, data_type=kind, dims=array.shape)
     tensor.data_location = onnx.TensorProto.EXTERNAL
-    tensor.external_data.add(key="location", value=name)
+    for key, value in {"location": file or name, **place}.items():
+        tensor.external_data.add(key=key, value=str(value))
     return tensor
