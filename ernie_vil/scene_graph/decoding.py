@@ -9,6 +9,7 @@ import numpy as np
 
 from ernie_vil.scene_graph.graph import Attribute, Relation, SceneGraph, SceneObject, Span
 from ernie_vil.scene_graph.model import AS_WRITTEN, Lexicon, ParserModel
+from ernie_vil.scene_graph.negation import mark_negations
 from ernie_vil.scene_graph.network import Operations, Reading, Role
 from ernie_vil.scene_graph.words import Passage, join_words, passages, word_pieces
 
@@ -112,7 +113,7 @@ def _graph(text: str, parts: list[_Choices], lexicon: Lexicon) -> SceneGraph:
             name, where = _relation(choices, lexicon, subject, *wording)
             if name:
                 relations.append(Relation(index[subject], name, index[target], where))
-    return SceneGraph(text, tuple(objects), tuple(attributes), tuple(relations))
+    return mark_negations(SceneGraph(text, tuple(objects), tuple(attributes), tuple(relations)))
 
 
 def _relation(

@@ -24,6 +24,8 @@ class SceneObject:
     name: str
     span: Span | None
     """None, here and below, for a node that no words express."""
+    negated: bool = False
+    """The caption says that it is absent. Its attributes and relations are then negated too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,8 @@ class Attribute:
     """An index into the graph's objects, as are both ends of a relation."""
     name: str
     span: Span | None
+    negated: bool = False
+    """The caption denies it, here and below."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,7 @@ class Relation:
     name: str
     object: int
     span: Span | None
+    negated: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +60,7 @@ class SceneGraph:
             record[kind] = [
                 {field: getattr(node, field) for field in fields}
                 | {"span": list(node.span) if node.span else None}
+                | ({"negated": True} if node.negated else {})
                 for node in getattr(self, kind)
             ]
         return record
@@ -99,6 +105,9 @@ def _node_fields(record: dict[str, Any], kind: str, place: int) -> dict[str, Any
     fields = {field: node[field] for field in _FIELDS[kind]}
     if not isinstance(node["name"], str):
         raise ValueError(f"{where} has a name that is not text")
+    fields["negated"] = node.get("negated", False)
+    if not isinstance(fields["negated"], bool):
+        raise ValueError(f'{where}: "negated" is {node["negated"]!r}, not true or false')
     for end in ("subject", "object"):
         count = len(record["objects"])
         if end in fields and not (type(node[end]) is int and 0 <= node[end] < count):

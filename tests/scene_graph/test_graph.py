@@ -36,6 +36,7 @@ def test_a_file_saved_on_windows_with_blank_lines_and_extra_keys_is_read(tmp_pat
         ({"text": None}, '"text"'),
         ({"relations": None}, '"relations"'),
         ({"objects": ["cup"]}, r"objects\[0\] is not"),
+        ({"objects": [{"name": "cup", "span": None, "negated": "no"}]}, "not true or false"),
         ({"objects": [{"name": "cup"}]}, 'no "span"'),
         ({"objects": [{"name": 3, "span": None}]}, "not text"),
         ({"objects": [{"name": "cup", "span": [4, 16]}]}, "within 15 characters"),
@@ -52,3 +53,10 @@ def test_a_wrong_graph_is_refused_with_its_line(tmp_path, change, message):
     path.write_text(f"{json.dumps(RECORD)}\n{json.dumps(RECORD | change)}\n")
     with pytest.raises(InputError, match=f"graphs.jsonl:2: .*{message}"):
         list(read_graphs(path))
+
+
+def test_negation_is_written_only_where_it_holds():
+    record = RECORD | {"attributes": [RECORD["attributes"][0] | {"negated": True}]}
+    graph = SceneGraph.from_record(record)
+    assert [node.negated for node in graph.objects + graph.attributes] == [False, False, True]
+    assert graph.to_record() == record
