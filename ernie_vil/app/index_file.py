@@ -9,6 +9,7 @@ import safetensors.numpy
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path, parse_json
+from ernie_vil.core.model_folder import require_format
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.array_cache import Ragged, strings
 
@@ -79,9 +80,5 @@ def read_index(folder: Path) -> Contents:
 
 
 def _read_card(text: str, path: Path) -> IndexCard:
-    values = parse_json(text, path)
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if version != FORMAT_VERSION:
-        problem = f"index format {version}, where this release reads {FORMAT_VERSION}"
-        raise InputError(problem, path, remedy="Upgrade ernie-vil.")
+    values = require_format(parse_json(text, path), path, "index", FORMAT_VERSION)
     return validate(IndexCard, values, path)

@@ -1,6 +1,7 @@
 """What the folders of all models have in common."""
 
 from pathlib import Path
+from typing import Any
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
@@ -16,11 +17,17 @@ def find_model(path: Path) -> Path:
     return next((path / name for name in ("best", "last") if (path / name / CARD).exists()), path)
 
 
-def read_format(path: Path, kind: str, known: int) -> object:
-    """The values in a JSON file whose `format_version` must be `known`."""
-    values = read_json(path)
+def read_format(path: Path, kind: str, newest: int) -> Any:
+    """The values in a JSON file whose `format_version` is any from 1 to `newest`."""
+    return require_format(read_json(path), path, kind, newest)
+
+
+def require_format(values: Any, path: Path, kind: str, newest: int) -> Any:
     version = values.get("format_version") if isinstance(values, dict) else None
-    if version != known:
-        problem = f"{kind} format {version}, where this release reads {known}"
+    if type(version) is not int or version < 1:
+        problem = f"has no {kind} format_version"
+        raise InputError(problem, path, remedy="Check that ernie-vil wrote it, or copy it again.")
+    if version > newest:
+        problem = f"{kind} format {version}, where this release reads up to {newest}"
         raise InputError(problem, path, remedy="Upgrade ernie-vil.")
     return values

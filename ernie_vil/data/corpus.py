@@ -3,7 +3,6 @@
 Each cache is keyed by the content of all that it was made from, so none can be stale.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, islice
@@ -66,7 +65,10 @@ class Corpus:
             ]
         )
         self._nodes = [part.nodes() for part in self._parts] if graphs else []
-        self.key = key_of([key for key, _ in chain(self._uses, self._nodes)])
+        self.has_graphs = graphs
+        # The parser is left out, so that a run goes on after an upgrade that brings a better one.
+        given = [content_digest(source.graphs) for source in sources if graphs and source.graphs]
+        self.key = key_of([key for key, _ in self._uses] + given)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -77,7 +79,7 @@ class Corpus:
 
     def nodes(self, caption: int) -> np.ndarray:
         part, row = self._locate(caption)
-        return self._nodes[part][1][row]
+        return self._nodes[part][row]
 
     def text(self, caption: int) -> str:
         part, row = self._locate(caption)
@@ -176,14 +178,12 @@ class _Part:
         report_photos(source, names, line, excluded, int(use["used"][0]), limit)
         return key, use
 
-    def nodes(self) -> tuple[str, Ragged]:
-        """The nodes and their digest, so a new parser that agrees does not stop a run resuming."""
+    def nodes(self) -> Ragged:
         from ernie_vil.scene_graph.parser import parser_identity
 
         graphs = self.source.graphs
         key = key_of(self.key, parser_identity(), graphs and content_digest(graphs))
-        arrays = cached_arrays("nodes", key, self._parse)
-        return Ragged(arrays, "digest").text(0), Ragged(arrays, "nodes")
+        return Ragged(cached_arrays("nodes", key, self._parse), "nodes")
 
     def given_graphs(self) -> dict[str, SceneGraph]:
         """The user's graphs, by their text."""
@@ -215,16 +215,12 @@ class _Part:
 
     def _parse(self) -> Iterator[Arrays]:
         graphs = tqdm(self._graphs(), "Parsing", len(self.texts), unit="", disable=None, delay=2)
-        digest = hashlib.sha256()
         for chunk in _chunks(graphs):
             pieces = self.tokenizer.split([graph.text for graph in chunk])
             rows = [locate_nodes(graph, p.spans) for graph, p in zip(chunk, pieces, strict=True)]
             nodes = np.array(list(chain.from_iterable(rows)), np.int32).reshape(-1, NODE_COLUMNS)
             # No network reads that far, so nodes beyond are cut either way.
-            arrays = ragged("nodes", nodes.clip(max=2**15 - 1).astype(np.int16), map(len, rows))
-            digest.update(b"".join(array.tobytes() for array in arrays.values()))
-            yield arrays
-        yield strings("digest", [digest.hexdigest()])
+            yield ragged("nodes", nodes.clip(max=2**15 - 1).astype(np.int16), map(len, rows))
 
     def _graphs(self) -> Iterator[SceneGraph]:
         """The user's graph for a caption with the same text, and the parser's for the rest."""

@@ -22,8 +22,7 @@ class EpochTask(Task[Example, Inputs]):
     def fit(self, plan: TrainPlan, recipe: BaseModel, movable: Collection[str] = ()) -> Path:
         """`trainer.train`, for a recipe whose `train` group is `plan`."""
         settings = plan.in_steps(self.steps_per_epoch, self.extra_steps)
-        resolved = {**recipe.model_dump(mode="json"), "train": settings.model_dump(mode="json")}
-        return trainer.train(self, settings, resolved, movable)
+        return trainer.train(self, settings, recipe, movable)
 
     def restore(self, folder: Path) -> None:
         load_weights(self.model, read_safetensors(folder / WEIGHTS), folder / WEIGHTS)

@@ -8,6 +8,8 @@ from typing import Any
 
 import filelock
 import yaml
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import PARTIAL_SUFFIX, write_text
@@ -15,6 +17,8 @@ from ernie_vil.engine import history
 
 SETTINGS_FILE = "settings.yaml"
 _HEADER = "# The resolved settings of this run, written by ernie-vil.\n"
+
+Values = BaseModel | Mapping[str, Any]
 
 
 @contextmanager
@@ -39,16 +43,20 @@ def claim(run: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_settings(run: Path, recipe: Mapping[str, Any]) -> None:
-    text = yaml.safe_dump(_plain(recipe), sort_keys=False, allow_unicode=True)
+def write_settings(run: Path, recipe: Values) -> None:
+    text = yaml.safe_dump(plain(recipe), sort_keys=False, allow_unicode=True)
     write_text(run / SETTINGS_FILE, _HEADER + text)
 
 
 def refuse_changes(
-    run: Path, saved: Mapping[str, Any], given: Mapping[str, Any], free: Collection[str] = ()
+    run: Path, saved: Mapping[str, Any], given: Values, free: Collection[str] = ()
 ) -> None:
-    """Name each difference, except at or below the dotted keys in `free`."""
-    old, new = _dotted(saved), _dotted(_plain(given))
+    """Name each difference, except at or below the dotted keys in `free`.
+
+    In the groups of `given` that are typed settings, a key that the checkpoint lacks counts as
+    its default, so that a run begun by an earlier release goes on.
+    """
+    old, new = _dotted(_brought_up_to_date(saved, given)), _dotted(plain(given))
     changes = [
         f"{key} was {_shown(old.get(key))} and is now {_shown(new.get(key))}"
         for key in old | new
@@ -69,9 +77,29 @@ def _refuse_foreign_files(run: Path) -> None:
             raise InputError(problem, run / name, remedy="Move it, or set another train.output.")
 
 
-def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
-    """As they come back from a checkpoint: tuples are lists, and keys are text."""
-    return json.loads(json.dumps(values))
+def plain(values: object) -> Any:
+    """As they come back from a checkpoint: settings are mappings, and tuples are lists."""
+    return to_jsonable_python(values, serialize_as_any=True)
+
+
+def _brought_up_to_date(saved: Any, given: Any) -> Any:
+    """`saved` with the defaults of settings that are new, and without those that are gone."""
+    if isinstance(given, BaseModel) and isinstance(saved, Mapping):
+        today = {}
+        for name, field in type(given).model_fields.items():
+            value = getattr(given, name)
+            if name == "format_version" or (name not in saved and field.is_required()):
+                today[name] = plain(value)
+            elif name in saved:
+                today[name] = _brought_up_to_date(saved[name], value)
+            else:
+                today[name] = plain(field.get_default(call_default_factory=True))
+        return today
+    if isinstance(given, Mapping) and isinstance(saved, Mapping):
+        return {key: _brought_up_to_date(value, given.get(key)) for key, value in saved.items()}
+    if isinstance(given, list | tuple) and isinstance(saved, list) and len(given) == len(saved):
+        return list(map(_brought_up_to_date, saved, given))
+    return saved
 
 
 def _dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -96,7 +96,10 @@ class Task(ABC, Generic[Example, Inputs]):
         return str(example)
 
     def identity(self) -> Mapping[str, Any]:
-        """JSON facts beyond the settings that must not change on resume, such as data digests."""
+        """Facts beyond the settings that must not change on resume, such as data digests.
+
+        They are JSON values or typed settings, which may then gain fields in a later release.
+        """
         return {}
 
     def rate_scales(self) -> Mapping[str, float]:

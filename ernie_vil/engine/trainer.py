@@ -31,13 +31,14 @@ logger = logging.getLogger(__name__)
 def train(
     task: Task[Any, Any],
     settings: TrainSettings,
-    recipe: Mapping[str, Any],
+    recipe: run_folder.Values,
     movable: Collection[str] = (),
 ) -> Path:
     """Train, or go on training, to `settings.steps`. Returns the last checkpoint.
 
-    `recipe` is all resolved settings as JSON values, with `settings` under "train". `movable`
-    are its dotted keys that may change on resume because `task.identity()` covers their content.
+    `recipe` is all the run's settings, typed or as JSON values; `settings` replace its "train".
+    `movable` are its dotted keys that may change on resume, because `task.identity()` covers what
+    they hold.
     After SIGTERM or Ctrl-C it saves and raises SystemExit, so that no later stage starts.
     """
     with ExitStack() as stack:
@@ -61,11 +62,15 @@ class _Run:
         self,
         task: Task[Any, Any],
         settings: TrainSettings,
-        recipe: Mapping[str, Any],
+        recipe: run_folder.Values,
         movable: Collection[str],
     ) -> None:
         self.task, self.settings, self.folder = task, settings, settings.output
-        self.facts = {"recipe": recipe, "identity": task.identity()}
+        if isinstance(recipe, Mapping):
+            self.recipe: run_folder.Values = {**recipe, "train": settings}
+        else:
+            self.recipe = recipe.model_copy(update={"train": settings})
+        self.identity = task.identity()
         self.stepper, self.stop, self.window = Stepper(task, settings), StopRequest(), Window()
         # Process 0's view decides, so a node without the folder fails instead of starting anew.
         newest = max(checkpoints.saved_steps(self.folder), default=0)
@@ -78,7 +83,7 @@ class _Run:
                 processes.broadcast(weight.detach(), 0)
         self.history = None
         if processes.rank() == 0:
-            run_folder.write_settings(self.folder, recipe)
+            run_folder.write_settings(self.folder, self.recipe)
             self.history = History(self.folder, self.done)
             self._tidy()
 
@@ -107,10 +112,14 @@ class _Run:
         checkpoint = checkpoints.path_of(self.folder, self.done)
         state = checkpoints.read_state(checkpoint)
         free = [*movable, *(f"train.{name}" for name in self.settings.free_on_resume())]
-        run_folder.refuse_changes(self.folder, state["recipe"], self.facts["recipe"], free)
-        identity = self.facts["identity"]
-        unrecorded = set(identity) - set(state["identity"])  # by the release that saved it
-        run_folder.refuse_changes(self.folder, state["identity"], identity, unrecorded)
+        run_folder.refuse_changes(self.folder, state["recipe"], self.recipe, free)
+        unshared = set(self.identity) ^ set(state["identity"])  # another release saved it
+        run_folder.refuse_changes(self.folder, state["identity"], self.identity, unshared)
+        if unchecked := sorted(unshared & set(self.identity)):
+            logger.warning(
+                "warning: an earlier release saved this run, so these are taken to be unchanged: "
+                f"{', '.join(unchecked)}"
+            )
         if self.done > self.settings.steps:
             problem = f"train.steps is {self.settings.steps}, but {self.done} steps are done"
             raise InputError(problem, self.folder, remedy="Raise it, or set another train.output.")
@@ -173,7 +182,8 @@ class _Run:
             if self.history:
                 self.history.flush_to_disk()
             checkpoint = checkpoints.path_of(self.folder, self.done)
-            checkpoints.save(self.stepper, checkpoint, {**self.facts, "log": asdict(self.window)})
+            state = {"recipe": self.recipe, "identity": self.identity, "log": asdict(self.window)}
+            checkpoints.save(self.stepper, checkpoint, run_folder.plain(state))
             self._tidy()
             processes.barrier()
         self.saved, self.saved_at = self.done, time.monotonic()

@@ -56,7 +56,7 @@ class PageTask(EpochTask[Draw, Inputs]):
             "pages": _digest(self.pages),
             "validation pages": _digest(self.held_out),
             "tokenizer": self.model.tokenizer.digest,
-            "model": self.model.card.model_dump(mode="json"),
+            "model": self.model.card,
         }
 
     def rate_scales(self) -> Mapping[str, float]:

@@ -51,7 +51,7 @@ class TwoStreamTask(EpochTask[Example, Inputs]):
             "training data": self.data_key,
             **start,
             "vocabulary": self.model.tokenizer.digest,
-            "network": self.model.config.model_dump(mode="json"),
+            "network": self.model.config,
             "rate multipliers": {name: x for name, x in self._rate_scales.items() if x != 1},
         }
 

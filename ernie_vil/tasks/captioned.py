@@ -1,6 +1,6 @@
 """What the tasks that learn from captioned photos share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,12 @@ class CaptionTask(TwoStreamTask[Draw, Inputs]):
 
     def plan(self, step: int) -> Sequence[Draw]:
         return self.epochs.at(step)
+
+    def identity(self) -> Mapping[str, Any]:
+        facts = dict(super().identity())
+        if self.corpus.has_graphs:  # 0.1.0's digest of these also covered its parser's output
+            facts["training captions"] = facts.pop("training data")
+        return facts
 
     def describe(self, example: Draw) -> str:
         return f"{self.corpus.place(example.item)} ({self.corpus.image_name(example.item)})"

@@ -127,8 +127,7 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
         return f"example {place + 1} of {self.paths[file]}"
 
     def identity(self) -> Mapping[str, Any]:
-        card = self.model.card.model_dump(mode="json")
-        return {"data": list(map(content_digest, self.paths)), "model": card}
+        return {"data": list(map(content_digest, self.paths)), "model": self.model.card}
 
 
 def _held_out(count: int, share: float) -> np.ndarray:
