@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -14,9 +15,11 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.text import as_utf8, split_lines
 
 STANDARD_INPUT = Path("-")
 PARTIAL_SUFFIX = ".partial"
+MAX_DOCUMENT_BYTES = 2 << 30
 
 
 def require_file(path: Path, remedy: str = "Check the path.") -> Path:
@@ -35,44 +38,38 @@ def open_bytes(path: Path) -> AbstractContextManager[BinaryIO]:
     return cast(BinaryIO, gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Stream a UTF-8 file as (line number from 1, text without its line ending)."""
-    number = 0
+def read_blocks(path: Path, size: int = 1 << 16) -> Iterator[bytes]:
+    """Stream a file's unpacked bytes."""
     try:
-        with open_bytes(path) as lines:
-            for number, line in enumerate(lines, 1):
-                text = line.decode("utf-8-sig" if number == 1 else "utf-8").rstrip("\r\n")
-                if number == 1 and "\0" in text:
-                    raise UnicodeError
-                if number == 1 and "\r" in text:
-                    remedy = "Save the file with LF or CRLF line endings."
-                    raise InputError("lines end with a bare carriage return", path, 1, remedy)
-                yield number, text
-    except UnicodeError:
-        raise InputError("not UTF-8 text", path, number, "Save the file as UTF-8.") from None
+        with open_bytes(path) as file:
+            while block := cast(io.BufferedIOBase, file).read1(size):
+                if block[-1] > 127:  # the encoding cannot be told from half a character
+                    block += file.read(3)
+                yield block
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(
-            f"damaged gzip file ({error})", path, number + 1, "Download or copy it again."
-        ) from None
+        remedy = "Download or copy it again."
+        raise InputError(f"damaged gzip file ({error})", path, remedy=remedy) from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Stream a text file as (line number from 1, text without its line ending)."""
+    lines = split_lines(as_utf8(read_blocks(path), path), path, MAX_DOCUMENT_BYTES)
+    for number, line in enumerate(lines, 1):
+        yield number, line.decode().rstrip("\r\n")
 
 
 def read_text(path: Path, *, max_bytes: int) -> str:
-    """A whole UTF-8 file with LF line endings, refused at once if it is over `max_bytes`."""
-    with open_bytes(path) as file:
-        try:
-            content = file.read(max_bytes + 1) if path.suffix == ".gz" else None
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            remedy = "Download or copy it again."
-            raise InputError(f"damaged gzip file ({error})", path, remedy=remedy) from None
-        if (path.stat().st_size if content is None else len(content)) > max_bytes:
-            remedy = "Check that this is the right file, or split it."
-            raise InputError(f"larger than the limit of {max_bytes:,} bytes", path, remedy=remedy)
-        content = file.read() if content is None else content
-    try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError("not UTF-8 text", path, line, "Save the file as UTF-8.") from None
+    """A whole text file with LF line endings, refused at once if it is over `max_bytes`."""
+    remedy = "Check that this is the right file, or split it."
+    too_large = InputError(f"larger than the limit of {max_bytes:,} bytes", path, remedy=remedy)
+    if path.is_file() and path.stat().st_size > max_bytes:
+        raise too_large
+    content = bytearray()
+    for block in as_utf8(read_blocks(path), path):
+        content += block
+        if len(content) > max_bytes:
+            raise too_large
+    return content.decode().replace("\r\n", "\n")
 
 
 def parse_json(text: str, path: Path, line: int | None = None) -> Any:
@@ -87,7 +84,7 @@ def parse_json(text: str, path: Path, line: int | None = None) -> Any:
         raise InputError(problem, path, line, "Check that this is the right file.") from None
 
 
-def read_json(path: Path, *, max_bytes: int = 2 << 30) -> Any:
+def read_json(path: Path, *, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
     return parse_json(read_text(path, max_bytes=max_bytes), path)
 
 

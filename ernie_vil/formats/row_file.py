@@ -1,9 +1,6 @@
 """Tab-separated files with long rows, streamed or read by row number."""
 
-import gzip
 import hashlib
-import io
-import zlib
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -16,7 +13,8 @@ import numpy as np
 from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import require_file
+from ernie_vil.core.files import read_blocks, require_file
+from ernie_vil.core.text import split_lines
 from ernie_vil.formats.big_file import BigFile, derived_folder
 from ernie_vil.formats.filelist import expand_parts
 
@@ -27,26 +25,15 @@ _BOM = b"\xef\xbb\xbf"
 
 def scan_rows(path: Path) -> Iterator[tuple[int, int, bytes]]:
     """Stream rows that are not blank as (line number, offset in the unpacked file, content)."""
-    number = offset = 0
-    with require_file(path).open("rb", buffering=1 << 20) as packed:
-        file = packed
-        if _is_gzipped(path):
-            file = io.BufferedReader(gzip.GzipFile(fileobj=packed), 1 << 20)
-        try:
-            while line := file.readline(MAX_ROW_BYTES):
-                number += 1
-                if number == 1:
-                    _require_text(line, path)
-                if len(line) == MAX_ROW_BYTES:
-                    problem = f"a row is longer than the limit of {MAX_ROW_BYTES:,} bytes"
-                    raise InputError(problem, path, number, "Check that this is the right file.")
-                row = line.removeprefix(_BOM)
-                if not row.isspace() and row:
-                    yield number, offset + len(line) - len(row), row
-                offset += len(line)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            remedy = "Download or copy it again."
-            raise InputError(f"damaged gzip file ({error})", path, number + 1, remedy) from None
+    offset = 0
+    blocks = read_blocks(require_file(path), 1 << 20)
+    for number, line in enumerate(split_lines(blocks, path, MAX_ROW_BYTES), 1):
+        if number == 1:
+            _require_text(line, path)
+        row = line.removeprefix(_BOM)
+        if not row.isspace() and row:
+            yield number, offset + len(line) - len(row), row
+        offset += len(line)
 
 
 def split_row(row: bytes | memoryview, path: Path, line: int) -> list[str]:

@@ -51,14 +51,14 @@ def test_a_corpus_gives_its_captions_alone(tmp_path):
     ("arguments", "message"),
     [
         (["absent.txt"], "absent.txt: no such file"),
-        (["latin.txt", "--out", "old.jsonl"], "latin.txt:2: not UTF-8"),
+        (["latin.txt", "--out", "old.jsonl"], "latin.txt:2: holds a damaged character"),
         (["old.jsonl", "--out", "old.jsonl"], "would replace the captions"),
         (["old.jsonl", "--column", "alt"], "no alt among the keys"),
         (["--shard", "0/2"], "read their input twice"),
     ],
 )
 def test_mistakes_are_named_and_lose_nothing(tmp_path, arguments, message):
-    (tmp_path / "latin.txt").write_bytes(b"a dog\na caf\xe9\n")
+    (tmp_path / "latin.txt").write_bytes(b"a caf\xc3\xa9\na caf\xe9\n")
     (tmp_path / "old.jsonl").write_text('{"text": "a dog"}\n')
     assert message in ernie_vil("parse", *arguments, cwd=tmp_path, status=2, input="").stderr
     assert (tmp_path / "old.jsonl").read_text() == '{"text": "a dog"}\n'
