@@ -29,7 +29,8 @@ from ernie_vil.engine import trainer
 from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.task import Batch, Peers, Task, Validation
 from ernie_vil.formats.tables import read_table
-from ernie_vil.nn.weights import load_weights, read_safetensors, write_safetensors
+from ernie_vil.formats.weights import read_safetensors
+from ernie_vil.nn.weights import load_weights, write_safetensors
 from ernie_vil.tasks.predicting import predict_all
 
 COLUMNS = {"image": (), "text": (), "label": ()}

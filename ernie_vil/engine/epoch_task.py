@@ -11,7 +11,8 @@ from ernie_vil.core.model_folder import WEIGHTS
 from ernie_vil.engine import processes, trainer
 from ernie_vil.engine.settings import TrainPlan
 from ernie_vil.engine.task import Example, Inputs, Peers, Task
-from ernie_vil.nn.weights import load_weights, read_safetensors
+from ernie_vil.formats.weights import read_safetensors
+from ernie_vil.nn.weights import load_weights
 
 
 class EpochTask(Task[Example, Inputs]):

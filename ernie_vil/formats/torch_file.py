@@ -15,6 +15,7 @@ import numpy as np
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
 from ernie_vil.formats import safe_pickle
+from ernie_vil.formats.weights import widen_bfloat16
 
 _BFLOAT16 = "<u2"  # NumPy lacks the type, and PyTorch has no storage of unsigned 16-bit integers
 _STORAGES = {
@@ -50,7 +51,7 @@ def _unpickle(archive: zipfile.ZipFile, path: Path) -> Any:
     @cache  # tied weights share a storage
     def storage(key: str, dtype: str) -> np.ndarray:
         values = np.frombuffer(archive.read(f"{pickled.removesuffix('.pkl')}/{key}"), dtype)
-        return (values.astype(np.uint32) << 16).view(np.float32) if dtype == _BFLOAT16 else values
+        return widen_bfloat16(values) if dtype == _BFLOAT16 else values
 
     builders: safe_pickle.Builders = {
         **{f"torch.{kind}Storage": partial(str, dtype) for kind, dtype in _STORAGES.items()},

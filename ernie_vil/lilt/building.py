@@ -74,7 +74,8 @@ def join(layout: str | Path, text: str | Path, out: Path, layers: int | None = N
     weights = words.weights | stream.weights
     for table in ("encoder.text.positions.weight", "encoder.layout.positions.weight"):
         weights[table] = weights[table][: config.positions]
-    network = _loaded(Stored(layout, Card(network=config, inputs=inputs), words.tokenizer, weights))
+    joined = Stored(layout, Card(network=config, inputs=inputs), words.tokenizer, weights)
+    network = _loaded(joined, may_skip=("encoder.layers.",))
     with atomic_path(out) as partial:
         partial.mkdir()
         network.save(partial)
@@ -114,9 +115,11 @@ def start_network(settings: ModelSettings, inputs: InputSettings, heads: Heads, 
         for name in names
         if not name.startswith("encoder.") or (is_layout(name) and not settings.init)
     ]
+    others = {name.split(".")[0] for name in weights} - {"encoder"}
+    may_skip = (*others, *(() if settings.init else ("encoder.layers.",)))
     initialise(network, 0.02, seed, skip=weights)
     _widen_new_weights(network, weights)
-    load_weights(network, weights, stored.source, optional=may_be_new)
+    load_weights(network, weights, stored.source, optional=may_be_new, may_skip=may_skip)
     network.encoder.text.words.weight.stop_gradient = settings.frozen_words
     return network
 
@@ -143,9 +146,9 @@ def _our_folder(name: str | Path) -> Path | None:
     return folder if (folder / CARD).exists() else None
 
 
-def _loaded(stored: Stored) -> Lilt:
+def _loaded(stored: Stored, may_skip: tuple[str, ...] = ()) -> Lilt:
     network = Lilt(stored.card, stored.tokenizer)
-    load_weights(network, stored.weights, stored.source)
+    load_weights(network, stored.weights, stored.source, may_skip=may_skip)
     network.eval()
     return network
 

@@ -13,6 +13,7 @@ from ernie_vil.core.files import read_json, write_json
 from ernie_vil.core.model_folder import CARD, WEIGHTS, read_format
 from ernie_vil.core.settings import validate
 from ernie_vil.data.ragged import starts_of
+from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.lilt.config import FORMAT_VERSION, Card
 from ernie_vil.lilt.encoder import Encoder, States
 from ernie_vil.lilt.heads import LinkHead, Perceptron, PretrainingHeads
@@ -21,7 +22,7 @@ from ernie_vil.lilt.windows import Windows
 from ernie_vil.nn import kernels
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.layers import Linear
-from ernie_vil.nn.weights import read_safetensors, write_safetensors
+from ernie_vil.nn.weights import write_safetensors
 
 _ROWS_AT_ONCE = 2048
 

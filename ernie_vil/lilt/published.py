@@ -11,10 +11,11 @@ from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
 from ernie_vil.core.settings import validate
+from ernie_vil.formats.checkpoint import Checkpoint, read_weight_file
+from ernie_vil.formats.weights import Weights
 from ernie_vil.lilt.config import Card, Heads, LiltConfig
 from ernie_vil.lilt.network import Stored
 from ernie_vil.lilt.tokenizer import PUBLISHED_FILES, Tokenizer
-from ernie_vil.nn.checkpoint import Checkpoint, Weights, read_weight_file
 
 LILT_TYPES = ("lilt", "liltrobertalike")
 _FROM_ZERO = ("bert",)  # the others count positions from the padding's id + 1
@@ -79,6 +80,7 @@ def read_published(name: str) -> Stored:
     network = validate(LiltConfig, text.sizes | layout.sizes, name)
     heads, head_weights = _heads(checkpoint.config, saved, network)
     weights = text.weights | layout.weights | head_weights
+    saved.report_unused()
     return Stored(name, Card(network=network, heads=heads), text.tokenizer, weights)
 
 

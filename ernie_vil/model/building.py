@@ -146,7 +146,10 @@ def start_model(
         new = [name for name in names if name.startswith("heads.") and name not in weights]
     else:
         new = [name for name in names if name not in weights]
-    load_weights(model, weights, settings.init or settings.text_encoder or "", optional=new)
+    source = settings.init or settings.text_encoder or ""
+    # A text model may be deeper than the text stream.
+    may_skip = ("heads.",) if settings.init else ("heads.", "encoder.text_layers.")
+    load_weights(model, weights, source, optional=new, may_skip=may_skip)
     initialise(model, config.initializer_range, seed, skip=weights)
     model.trained_heads = {
         name.split(".")[1] for name in names if name.startswith("heads.") and name not in new

@@ -11,10 +11,11 @@ from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, read_format
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.features import FeatureIdentity
 from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.original import read_params
-from ernie_vil.nn.weights import read_safetensors, write_safetensors
+from ernie_vil.nn.weights import write_safetensors
 
 FORMAT_VERSION = 1
 VOCABULARY, EXPORT = "vocab.txt", "export.json"

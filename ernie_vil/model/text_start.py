@@ -17,8 +17,8 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path, cache_folder, read_json
 from ernie_vil.data.tokenizer import SPECIAL_TOKENS, Tokenizer
 from ernie_vil.formats.safe_pickle import load_pickle
+from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.model.config import NetworkConfig
-from ernie_vil.nn.weights import read_safetensors
 
 _CONFIGS = ("config.json", "model_config.json")
 _VOCABULARIES = ("vocab.txt", "tokenizer.json")

@@ -1,7 +1,7 @@
-"""Weights as NumPy arrays: reading, writing, strict loading and first values."""
+"""A Paddle layer's weights: strict loading, saving and initialisation."""
 
 import hashlib
-import math
+import logging
 import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -13,31 +13,8 @@ import safetensors
 import safetensors.numpy
 
 from ernie_vil.core.errors import InputError, list_some
-from ernie_vil.core.files import require_file
 
-
-def read_safetensors(path: Path) -> dict[str, np.ndarray]:
-    try:
-        return safetensors.numpy.load_file(require_file(path))
-    except (safetensors.SafetensorError, TypeError) as error:
-        remedy = "Download or copy it again; weights must be float32 or float16."
-        raise InputError(f"cannot read the weights ({error})", path, remedy=remedy) from None
-
-
-def map_safetensors(path: Path) -> dict[str, np.ndarray]:
-    """Read-only float32 views of the file, for weights that are repacked and then dropped."""
-    try:
-        with safetensors.safe_open(require_file(path), "numpy") as file:  # it checks the layout
-            parts = {name: file.get_slice(name) for name in file.offset_keys()}
-            shapes = {name: x.get_shape() for name, x in parts.items() if x.get_dtype() == "F32"}
-    except safetensors.SafetensorError:
-        return read_safetensors(path)  # fails as well, and says why
-    if len(shapes) < len(parts):
-        return {name: x.astype(np.float32) for name, x in read_safetensors(path).items()}
-    sizes = list(map(math.prod, shapes.values()))
-    values = np.memmap(path, np.float32, "r", path.stat().st_size - 4 * sum(sizes))
-    arrays = np.split(np.asarray(values), np.cumsum(sizes[:-1], dtype=int))
-    return {name: x.reshape(shapes[name]) for name, x in zip(shapes, arrays, strict=True)}
+logger = logging.getLogger(__name__)
 
 
 def write_safetensors(layer: paddle.nn.Layer, path: Path) -> None:
@@ -73,9 +50,14 @@ def load_weights(
     source: str | Path,
     *,
     optional: Collection[str] = (),
+    may_skip: tuple[str, ...] = (),
 ) -> None:
-    """Copy `arrays` into the layer. Every parameter that is not `optional` must be among them."""
-    check_weights(layer, arrays, source, optional)
+    """Copy `arrays` into the layer, like PyTorch's strict `load_state_dict`.
+
+    Only parameters named in `optional` may be absent, and only arrays whose names start with
+    one of `may_skip` may be left over.
+    """
+    check_weights(layer, arrays, source, optional, may_skip)
     for name, parameter in layer.named_parameters():
         if name in arrays:
             parameter.set_value(np.ascontiguousarray(arrays[name], np.float32))
@@ -86,11 +68,18 @@ def check_weights(
     arrays: Mapping[str, np.ndarray],
     source: str | Path,
     optional: Collection[str] = (),
+    may_skip: tuple[str, ...] = (),
 ) -> None:
     parameters = dict(layer.named_parameters())
     if missing := [name for name in parameters if name not in arrays and name not in optional]:
         remedy = "Check that the configuration belongs to these weights, and that none was lost."
         raise InputError(f"missing weights: {list_some(missing)}", source, remedy=remedy)
+    surplus = [name for name in arrays if name not in parameters]
+    if unexpected := [name for name in surplus if not name.startswith(may_skip)]:
+        problem = f"weights that the network has no place for: {list_some(unexpected)}"
+        raise InputError(problem, source, remedy="Use the configuration that they were saved with.")
+    if surplus:
+        logger.info(f"{source}: tensors that are not used: {list_some(surplus)}")
     for name, parameter in parameters.items():
         if name not in arrays:
             continue

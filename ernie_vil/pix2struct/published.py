@@ -6,8 +6,8 @@ from typing import Any
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
 from ernie_vil.core.settings import validate
-from ernie_vil.nn.checkpoint import Checkpoint, Weights, weight_files
-from ernie_vil.nn.weights import map_safetensors
+from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.weights import Weights
 from ernie_vil.pix2struct.config import ModelCard, NetworkConfig
 
 PREPROCESSOR = "preprocessor_config.json"
@@ -51,14 +51,13 @@ def published_card(checkpoint: Checkpoint) -> ModelCard:
 
 def published_weights(checkpoint: Checkpoint, config: NetworkConfig) -> Weights:
     """Matrices are views of PyTorch's, which lie transposed."""
-    first, *others = weight_files(checkpoint.folder)
-    is_plain = first.suffix == ".safetensors" and not others
-    theirs = Weights(map_safetensors(first), first) if is_plain else checkpoint.weights(strip="")
+    theirs = checkpoint.weights()
     ours = {"projection.bias": theirs["encoder.embeddings.patch_projection.bias"]}
     for name, their_name in _names(config):
         array = theirs[f"{their_name}.weight"]
         is_table = name in ("rows", "columns", "tokens", "distances")
         ours[f"{name}.weight"] = array if is_table else array.T
+    theirs.report_unused()
     return Weights(ours, theirs.path)
 
 

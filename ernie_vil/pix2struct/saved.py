@@ -12,8 +12,9 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import write_json
 from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, read_format
 from ernie_vil.core.settings import merged, validate
-from ernie_vil.nn.checkpoint import Checkpoint, Weights
-from ernie_vil.nn.weights import check_weights, load_weights, map_safetensors, write_safetensors
+from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.weights import Weights, map_safetensors
+from ernie_vil.nn.weights import check_weights, load_weights, write_safetensors
 from ernie_vil.pix2struct.config import FORMAT_VERSION, ModelCard
 from ernie_vil.pix2struct.header import Font
 from ernie_vil.pix2struct.network import Network

@@ -6,7 +6,8 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 
-from ernie_vil.nn.checkpoint import Checkpoint, Weights
+from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.weights import Weights
 from ernie_vil.vision.layers import Attention, Linear, Norm, constant
 from ernie_vil.vision.resnet import ResNet
 
@@ -55,6 +56,7 @@ class Detr:
         self.norm = Norm(weights.linear("model.decoder.layernorm"))
         self.classify = Linear(weights.linear("class_labels_classifier"))
         self.locate = [Linear(weights.linear(f"bbox_predictor.layers.{i}")) for i in range(3)]
+        weights.report_unused("model.backbone.conv_encoder.*", "model.backbone.model.*")
 
     def __call__(self, pixels: np.ndarray) -> Detections:
         """Detect in normalised [photos, size, size, 3]."""

@@ -6,7 +6,8 @@ import paddle
 import paddle.nn.functional as F
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.nn.checkpoint import Checkpoint, Weights
+from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.weights import Weights
 from ernie_vil.vision.layers import Attention, Linear, Norm, constant, scaled
 
 
@@ -31,11 +32,13 @@ class Dinov2:
         self.positions = constant(_resized(positions[1:], self.side))
         epsilon = config.get("layer_norm_eps", 1e-6)
         heads, tokens = config.get("num_attention_heads", 12), self.side**2 + 1
+        qkv_bias = config.get("qkv_bias", True)
         self.blocks = [
-            _Block(weights, f"encoder.layer.{index}", heads, tokens, epsilon)
+            _Block(weights, f"encoder.layer.{index}", heads, tokens, epsilon, qkv_bias)
             for index in range(config.get("num_hidden_layers", 12))
         ]
         self.norm = Norm(weights.linear("layernorm"), epsilon)
+        weights.report_unused("embeddings.mask_token")
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Normalised [photos, size, size, 3] -> [photos, 1 + side * side, width], class first."""
@@ -49,9 +52,11 @@ class Dinov2:
 
 
 class _Block:
-    def __init__(self, weights: Weights, name: str, heads: int, tokens: int, epsilon: float):
+    def __init__(
+        self, weights: Weights, name: str, heads: int, tokens: int, epsilon: float, qkv_bias: bool
+    ):
         query, key, value = (
-            weights.linear(f"{name}.attention.attention.{part}")
+            weights.linear(f"{name}.attention.attention.{part}", bias=qkv_bias)
             for part in ("query", "key", "value")
         )
         output = weights.linear(f"{name}.attention.output.dense")

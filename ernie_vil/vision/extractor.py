@@ -17,10 +17,10 @@ from pydantic import Field, model_validator
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import Settings, Share, validate
 from ernie_vil.data.identity import FeatureIdentity
+from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.formats.photos import Photo
 from ernie_vil.formats.region_tsv import largest_classes
 from ernie_vil.formats.regions import Regions
-from ernie_vil.nn.checkpoint import Checkpoint
 from ernie_vil.vision import geometry
 from ernie_vil.vision.detr import Detr
 from ernie_vil.vision.dinov2 import Dinov2

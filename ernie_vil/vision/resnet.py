@@ -14,7 +14,8 @@ import paddle
 import paddle.nn.functional as F
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.nn.checkpoint import Checkpoint, Weights
+from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.weights import Weights
 from ernie_vil.vision.layers import Linear, constant
 
 _PREFIX = re.compile(r"model\.backbone\.(conv_encoder\.)?model\.")
@@ -47,6 +48,7 @@ class ResNet:
                 self.blocks.append(_Block(weights, stage, index, side, stride, dilation))
                 side = self.blocks[-1].side_out
         self.side = side
+        weights.report_unused()
 
     def __call__(self, pixels: np.ndarray) -> paddle.Tensor:
         """Normalised [photos, size, size, 3] -> [photos, side * side, channels]."""

@@ -9,7 +9,7 @@ from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.nn.checkpoint import Checkpoint
+from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.vision.detr import Detr
 from ernie_vil.vision.dinov2 import Dinov2
 from tests.vision.support import REFERENCE

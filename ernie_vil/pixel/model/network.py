@@ -12,7 +12,8 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import write_json
 from ernie_vil.core.model_folder import CARD, WEIGHTS, read_format
 from ernie_vil.core.settings import validate
-from ernie_vil.nn.weights import load_weights, read_safetensors, write_safetensors
+from ernie_vil.formats.weights import read_safetensors
+from ernie_vil.nn.weights import load_weights, write_safetensors
 from ernie_vil.pixel.config import FORMAT_VERSION, Card
 from ernie_vil.pixel.fonts import Font, save_fonts, saved_fonts
 from ernie_vil.pixel.model.encoder import Encoder

@@ -10,7 +10,8 @@ import numpy as np
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.model_folder import CARD, find_model
 from ernie_vil.core.settings import validate
-from ernie_vil.nn.checkpoint import Checkpoint, Weights
+from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.weights import Weights
 from ernie_vil.pixel.config import Card, NetworkConfig
 from ernie_vil.pixel.fonts import find_fonts
 from ernie_vil.pixel.glyphs import PATCH
@@ -50,6 +51,7 @@ def read_model(name: str | Path) -> Saved:
 def _converted(checkpoint: Checkpoint) -> Saved:
     checkpoint.option("patch_size", PATCH)
     checkpoint.option("hidden_act", "gelu")
+    checkpoint.option("qkv_bias", True)
     config, theirs = checkpoint.config, checkpoint.weights(strip="vit.")
     source = checkpoint.folder / "config.json"
     sizes = {key: value for key, value in config.items() if key in NetworkConfig.model_fields}
@@ -61,6 +63,7 @@ def _converted(checkpoint: Checkpoint) -> Saved:
     card = validate(Card, {**facts, "network": network, "look": {"baseline": _BASELINE}}, source)
     weights = {f"encoder.{name}": x for name, x in _encoder(theirs, network).items()}
     weights |= {f"head.{name}": x for name, x in head.items()}
+    theirs.report_unused()
     logger.info("These weights name no fonts. Noto Sans is used, with pixels unlike the authors'.")
     return Saved(checkpoint.folder, card, find_fonts(), weights)
 

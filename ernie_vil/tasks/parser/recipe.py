@@ -15,7 +15,7 @@ from ernie_vil.core.files import atomic_path, cache_folder, read_lines
 from ernie_vil.engine.trainer import train
 from ernie_vil.formats.captions import read_captions
 from ernie_vil.formats.id_lists import read_ids
-from ernie_vil.nn.weights import read_safetensors
+from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.scene_graph.model import BUNDLED
 from ernie_vil.scene_graph.words import UNKNOWN
 from ernie_vil.tasks.parser.alignment import align

@@ -11,9 +11,10 @@ import paddle
 import paddle.nn.functional as F
 
 from ernie_vil.engine.task import Batch, Peers, Task, Validation
+from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.kernels import linear, take_rows
-from ernie_vil.nn.weights import load_weights, read_safetensors, to_numpy, write_safetensors
+from ernie_vil.nn.weights import load_weights, to_numpy, write_safetensors
 from ernie_vil.scene_graph.decoding import decode
 from ernie_vil.scene_graph.model import BUNDLED, Lexicon, ParserModel
 from ernie_vil.scene_graph.network import Operations, Reading, weight_shapes

@@ -1,4 +1,5 @@
 import json
+import logging
 import pickle
 import shutil
 import zipfile
@@ -11,9 +12,10 @@ from safetensors.numpy import save_file
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
-from ernie_vil.nn.checkpoint import Checkpoint
+from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.weights import Weights, map_safetensors
 
-REFERENCE = Path(__file__).parent / "reference"
+REFERENCE = Path(__file__).parent / "torch_reference"
 VALUES = dict(np.load(REFERENCE / "values.npz"))
 
 
@@ -39,8 +41,9 @@ def write_shards(folder):
 def test_reads_what_torch_saved(folder):
     found = read(folder)
     assert list(found) == list(VALUES)
+    assert found["tied"].dtype == np.float32
     for name, values in VALUES.items():
-        np.testing.assert_array_equal(found[name], values, strict=True)
+        np.testing.assert_array_equal(found.get(name), values)
 
 
 def test_joins_shards_and_prefers_safetensors(folder):
@@ -93,3 +96,34 @@ def test_refuses_a_storage_that_is_too_short(folder):
             cut.writestr(name, whole.read(name)[: 8 if name.endswith("data/0") else None])
     with pytest.raises(InputError, match="not a whole pickle"):
         read(folder)
+
+
+def test_a_missing_bias_is_an_error_and_unused_tensors_are_listed(tmp_path, caplog):
+    arrays = {name: np.ones(2, np.float16) for name in ("a.weight", "a.bias", "b.weight", "c", "d")}
+    weights = Weights(arrays, tmp_path)
+    assert weights.layers({"ours": "a"})["ours.bias"].dtype == np.float32
+    with pytest.raises(InputError, match=r"has no weight b\.bias"):
+        weights.linear("b")
+    with caplog.at_level("INFO"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(logging.getLogger("ernie_vil"), "propagate", True)
+        weights.report_unused("d")
+    assert caplog.messages[0].endswith("not used: c")
+
+
+def test_maps_bfloat16_and_mixed_types(tmp_path):
+    header = json.dumps(
+        {
+            "__metadata__": {"format": "pt"},
+            "ids": {"dtype": "I64", "shape": [1], "data_offsets": [0, 8]},
+            "brain": {"dtype": "BF16", "shape": [2, 1], "data_offsets": [8, 12]},
+            "half": {"dtype": "F16", "shape": [], "data_offsets": [12, 14]},
+        }
+    ).encode()
+    content = (7).to_bytes(8, "little") + bytes.fromhex("803f 20c0 003e")
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(len(header).to_bytes(8, "little") + header + content)
+    found = {name: x.tolist() for name, x in map_safetensors(path).items()}
+    assert found == {"ids": [7], "brain": [[1], [-2.5]], "half": 1.5}
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(InputError, match="cannot read"):
+        map_safetensors(path)

@@ -6,32 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import file_digest, read_json, require_file
 from ernie_vil.formats.torch_file import read_torch_file
-from ernie_vil.nn.weights import read_safetensors
+from ernie_vil.formats.weights import Arrays, Weights, map_safetensors
 
 _REMEDY = "Give a hub name, or a folder written by Transformers' save_pretrained."
 _FORMS = ("model.safetensors", "pytorch_model.bin")
-
-
-class Weights(dict[str, np.ndarray]):
-    """Arrays by name. A missing one is the user's problem, and names the file."""
-
-    def __init__(self, arrays: dict[str, np.ndarray], path: Path) -> None:
-        super().__init__(arrays)
-        self.path = path
-
-    def __missing__(self, name: str) -> np.ndarray:
-        raise InputError(f"has no weight {name}", self.path, remedy=_REMEDY)
-
-    def linear(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The [out, in] matrix of a layer, and its bias."""
-        matrix = self[f"{name}.weight"]
-        return matrix, self.get(f"{name}.bias", np.zeros(len(matrix), np.float32))
 
 
 @dataclass(frozen=True)
@@ -60,10 +42,10 @@ class Checkpoint:
         joined = hashlib.sha256("".join(digests).encode()).hexdigest()
         return digests[0] if len(digests) == 1 else joined
 
-    def weights(self, *, strip: str) -> Weights:
-        """Float32 arrays, without the prefix that a model with another head adds to their names."""
+    def weights(self, *, strip: str = "") -> Weights:
+        """The mapped arrays, without the prefix that another head adds to their names."""
         arrays = {
-            name.removeprefix(strip): array.astype(np.float32, copy=False)
+            name.removeprefix(strip): array
             for path in weight_files(self.folder)
             for name, array in read_weight_file(path).items()
         }
@@ -79,9 +61,9 @@ class Checkpoint:
         return value
 
 
-def read_weight_file(path: Path) -> dict[str, np.ndarray]:
+def read_weight_file(path: Path) -> Arrays:
     """A safetensors file, or what `torch.save` wrote."""
-    return read_safetensors(path) if path.suffix == ".safetensors" else read_torch_file(path)
+    return map_safetensors(path) if path.suffix == ".safetensors" else read_torch_file(path)
 
 
 def weight_files(folder: Path) -> list[Path]:
