@@ -74,6 +74,7 @@ def test_a_tagger_without_a_relation_head_takes_the_nearest_question(model, tmp_
     network = lilt.load(model.name).network
     heads = network.card.heads.model_copy(update={"links": None})
     network.card = network.card.model_copy(update={"heads": heads})
+    del network.links
     network.save(tmp_path)
     pairs = lilt.load(tmp_path).tag(FORM).pairs
     assert [pair.score for pair in pairs] == [None, None]
