@@ -9,7 +9,7 @@ import click
 
 from ernie_vil.cli.chart_ask import ask
 from ernie_vil.cli.training import PATH
-from ernie_vil.core.errors import InputError
+from ernie_vil.core.errors import InputError, list_some
 
 if TYPE_CHECKING:
     from ernie_vil.pix2struct.reader import Generated
@@ -119,15 +119,21 @@ def table(
     reader = Pix2Struct.load(model, fast=fast, max_patches=max_patches)
     for name, result in reported([*charts], reader.tables(charts.values(), max_tokens=max_tokens)):
         text = _formatted(name, result, form, named=len(charts) > 1 and not out)
+        if uneven := result.complete and result.as_table().uneven_rows:
+            problem = f"rows that do not fit the header: {list_some(uneven)}"
+            click.echo(f"warning: {name}: {problem}. Check their columns on the chart.", err=True)
         if not out:
             click.echo(text, nl=False)
             continue
-        cut = files[name].with_suffix(f".cut{_SUFFIXES[form]}")  # never taken for a whole table
-        file = files[name] if result.complete else cut
+        # These two are never taken for a whole table.
+        cut, unfit = (files[name].with_suffix(x + _SUFFIXES[form]) for x in (".cut", ".uneven"))
+        file = unfit if uneven else files[name] if result.complete else cut
         write_text(file, text)
         click.echo(click.format_filename(file))
         if result.complete:
             cut.unlink(missing_ok=True)
+        if file == files[name]:
+            unfit.unlink(missing_ok=True)
 
 
 def _files_for(charts: dict[str, Path], out: Path, suffix: str) -> dict[str, Path]:
@@ -144,7 +150,9 @@ def _formatted(name: str, result: "Generated", form: str, *, named: bool) -> str
     from ernie_vil.pix2struct.table_formats import as_csv, as_markdown, escape_markdown
 
     if form == "jsonl":
-        return json.dumps({"chart": name, "table": result.text, "complete": result.complete}) + "\n"
+        record = {"chart": name, "table": result.text, "complete": result.complete}
+        uneven = result.as_table().uneven_rows
+        return json.dumps(record | {"uneven_rows": uneven} if uneven else record) + "\n"
     name = click.format_filename(name)
     if form == "markdown":
         text = as_markdown(result.as_table())

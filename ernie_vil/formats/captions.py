@@ -23,6 +23,7 @@ from ernie_vil.formats.tables import (
     find_header,
     first_lines,
     read_table,
+    split_literally,
     whole_id,
 )
 
@@ -40,7 +41,6 @@ _OPTIONAL = {
 _HEADER_REMEDY = "Correct that, or begin the file with a header that names image and caption."
 _KAGGLE_HEADER = re.compile(r"image_name\| comment_number\| comment\s*", re.IGNORECASE)
 _KNOWN_HEADER = re.compile(rf"{_KAGGLE_HEADER.pattern}|caption\turl\s*", re.IGNORECASE)
-_QUOTED = re.compile(r' *"([^"]*(?:""[^"]*)*)" *')
 
 
 class Caption(NamedTuple):
@@ -186,18 +186,7 @@ def _read_layout(path: Path, layout: _Layout, *, warn: bool = True) -> Iterator[
 
 
 def _unquoted(line: str, separator: str = "\t") -> str:
-    """These layouts have no quoting, but a spreadsheet that saves them adds it.
-
-    It quotes every cell, or those with a comma or a quote. Other quotes are the caption's own.
-    """
-    if '"' not in line:
-        return line
-    cells = line.split(separator)
-    quoted = [_QUOTED.fullmatch(cell) for cell in cells]
-    return separator.join(
-        found[1].replace('""', '"') if found and (all(quoted) or {*found[1]} & {*',"'}) else cell
-        for cell, found in zip(cells, quoted, strict=True)
-    )
+    return separator.join(split_literally(line, separator))
 
 
 def _read_conceptual(path: Path) -> Iterator[Caption]:

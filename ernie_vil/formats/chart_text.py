@@ -15,6 +15,11 @@ class Table:
     title: str | None = None
     """None without a title line, which is not the same as an empty title."""
 
+    @property
+    def uneven_rows(self) -> list[int]:
+        """Rows with more or fewer cells than the header, from 1. Their columns are unknown."""
+        return [n for n, row in enumerate(self.rows) if len(row) != len(self.rows[0])]
+
     def transposed(self) -> "Table":
         return Table([list(row) for row in zip_longest(*self.rows, fillvalue="")], self.title)
 

@@ -1,5 +1,6 @@
-"""Pages in JSON: plain words and boxes, FUNSD, XFUND, and PaddleOCR's label files."""
+"""Pages as words and boxes: plain or tagged JSON, FUNSD, XFUND, PaddleOCR and Tesseract."""
 
+import functools
 import logging
 import os
 import re
@@ -13,6 +14,8 @@ from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import parse_json, read_json, read_lines
 from ernie_vil.formats.pages import Mention, Page, corners_of, split_line
 from ernie_vil.formats.photos import read_photo
+from ernie_vil.formats.tags import plain_tag, spans_of
+from ernie_vil.formats.tesseract import is_word_table, read_word_table
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +24,8 @@ _SCAN_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".PNG", ".JPG", ".TIF
 _NO_ENTITY = ("", "o", "other", "others", "ignore", "none")
 _PADDLEOCR_ROW = re.compile(r"([^\t\[{][^\t]*)\t+\s*(\[.*)")
 _BOX_KEYS, _TEXT_KEYS = ("box", "bbox", "points"), ("text", "transcription")
+_TAG_KEYS = ("ner_tags", "tags", "labels", "word_labels", "ner_tag", "tag", "label")
+DATASET_INFO = "dataset_info.json"
 _SHAPE = 'Write a page as {"width": W, "height": H, "words": [{"text": T, "box": [x0,y0,x1,y1]}]}.'
 
 
@@ -66,6 +71,9 @@ def _records(path: Path) -> Iterator[_Record]:
                 raise InputError("not a row of a PaddleOCR label file", path, number, remedy)
             fields = parse_json(row[2], path, number)
             yield _Record({"form": fields}, f"{path}:{number}", row[1].strip())
+    elif head[0][1].lstrip()[0] not in "[{" and is_word_table(path):
+        pages = list(read_word_table(path))
+        yield from _document_records(pages[0] if len(pages) == 1 else pages, path)
     elif len(head) == 2 and all(text.strip()[0] + text.strip()[-1] == "{}" for _, text in head):
         for number, text in chain(head, rows):
             yield _Record(parse_json(text, path, number), f"{path}:{number}")
@@ -94,10 +102,13 @@ def _page(record: _Record, path: Path | None, repair: bool) -> Page:
         page = _form(fields, size, name, repair)
     elif isinstance(words := _get(values, "words", "tokens"), list):
         page = _plain(words, _get(values, "boxes", "bboxes"), size, name, repair)
+        if (tags := _tags(values, words, name, path)) is not None:
+            page = _tagged(page, tags)
     else:
         raise InputError('has no list "words" or "form"', name, remedy=_SHAPE)
     label = _get(values, "label")
-    return replace(page, label=None if label is None else str(label).strip(), scan=scan)
+    label = None if label is None or isinstance(label, list) else str(label).strip()
+    return replace(page, label=label, scan=scan)
 
 
 def _find_scan(path: Path, record: _Record) -> Path | None:
@@ -130,6 +141,59 @@ def _plain(words: list[Any], boxes: Any, size: Any, name: str, repair: bool) -> 
     texts = [_text(_get(word, *_TEXT_KEYS)) for word in words]
     boxes = [_get(word, *_BOX_KEYS) for word in words]
     return Page.of(texts, boxes, size, name=name, segments=segments, repair=repair)
+
+
+def _tags(values: Any, words: list[Any], name: str, path: Path | None) -> list[str] | None:
+    """A tag for each word, from a list beside the words or from the words' own objects."""
+    lists = (_get(values, key) for key in _TAG_KEYS)
+    tags = next((found for found in lists if isinstance(found, list)), None)
+    if tags is None:
+        tags = [_get(word, *_TAG_KEYS) for word in words]
+        if all(tag is None for tag in tags):
+            return None
+    if len(tags) != len(words):
+        problem = f"has {len(words):,} words but {len(tags):,} tags"
+        raise InputError(problem, name, remedy="Give one for each word.")
+    if not tags or not all(str(tag).isdecimal() for tag in tags):
+        return [str(tag or "").strip() for tag in tags]
+    names = _get(values, "tag_names", "label_names") or (path and _published_tag_names(path))
+    if not isinstance(names, list):  # each data set numbers its tags in its own way
+        _report_unnamed_tags(path or name)
+        return None
+    if (largest := max(map(int, tags))) >= len(names):
+        problem = f"has the tag {largest}, and names for only {len(names)} tags"
+        raise InputError(problem, name, remedy="Name every tag, from 0.")
+    return [str(names[int(tag)]) for tag in tags]
+
+
+def _published_tag_names(path: Path) -> Any:
+    """Where Hugging Face's Datasets keeps them."""
+    if not (info := path.with_name(DATASET_INFO)).is_file():
+        return None
+    column = _get(_get(read_json(info), "features"), *_TAG_KEYS)
+    return _get(_get(column, "feature"), "names")
+
+
+@functools.lru_cache(maxsize=1)  # once for a file of many pages
+def _report_unnamed_tags(source: Path | str) -> None:
+    logger.warning(
+        f"warning: {source}: its tags are numbers without names, so it counts as not annotated. "
+        f'Write tags such as "B-ANSWER", add "tag_names", or put {DATASET_INFO} beside it.'
+    )
+
+
+def _tagged(page: Page, tags: list[str]) -> Page:
+    """Without empty words, as in FUNSD's layout."""
+    kept = [number for number, word in enumerate(page.words) if word]
+    plain = [plain_tag(tags[number]) for number in kept]
+    spans = [span for span in spans_of(plain) if span.kind not in _NO_ENTITY]
+    return replace(
+        page,
+        words=tuple(page.words[number] for number in kept),
+        boxes=page.boxes[kept],
+        segments=page.segments and tuple(page.segments[number] for number in kept),
+        entities=tuple(Mention(kind, tuple(range(start, end))) for kind, start, end in spans),
+    )
 
 
 def _form(fields: list[Any], size: Any, name: str, repair: bool) -> Page:

@@ -19,9 +19,10 @@ from PIL import Image
 from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
-from ernie_vil.formats.forms import read_forms, report_unknown_sizes
+from ernie_vil.formats.forms import DATASET_INFO, read_forms, report_unknown_sizes
 from ernie_vil.formats.pages import Page, split_line
 from ernie_vil.formats.photos import SUFFIXES, Photo, read_photo, upright
+from ernie_vil.formats.tesseract import is_word_table
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def read_pages(paths: Iterable[Path], *, repair: bool = False) -> list[Page]:
 
 
 def page_files(path: Path) -> list[Path]:
-    """A file itself, or a folder's JSON files. A folder without any gives its PDFs and scans."""
+    """A file itself, or a folder's JSON files, or else Tesseract's tables, or PDFs and scans."""
     if not path.is_dir():
         return [require_file(path)]
     files = sorted(
@@ -61,11 +62,15 @@ def page_files(path: Path) -> list[Path]:
         for file in path.rglob("*")
         if not any(part.startswith(".") for part in file.relative_to(path).parts) and file.is_file()
     )
-    for suffixes in (_ANNOTATIONS, (".pdf", *SUFFIXES)):
-        if found := [file for file in files if file.suffix.lower() in suffixes]:
+    for suffixes in (_ANNOTATIONS, (".tsv",), (".pdf", *SUFFIXES)):
+        if found := [file for file in files if file.suffix.lower() in suffixes and _is_page(file)]:
             _report_unread(files, found, path)
             return found
     raise InputError("holds no pages", path, remedy="Give JSON files, PDFs or scans.")
+
+
+def _is_page(file: Path) -> bool:
+    return is_word_table(file) if file.suffix.lower() == ".tsv" else file.name != DATASET_INFO
 
 
 def read_sheets(path: Path, *, repair: bool = False) -> Iterator[Sheet]:
@@ -124,7 +129,9 @@ def _report_unread(files: list[Path], found: list[Path], folder: Path) -> None:
     stems = {file.stem for file in found}
     others = [f for f in files if f.suffix.lower() in (".pdf", *SUFFIXES) and f.stem not in stems]
     if others:
-        message = "warning: %s holds JSON files, so %d PDFs and scans in it are not read as pages."
+        message = (
+            "warning: %s holds files of words, so %d PDFs and scans in it are not read as pages."
+        )
         logger.warning(message, folder, len(others))
 
 

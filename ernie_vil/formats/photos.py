@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
+from ernie_vil.formats.transparency import flatten
 
 MAX_PIXELS = 250_000_000  # the largest phone cameras make 200 million
 MAX_BYTES = 1 << 30
@@ -165,8 +166,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         white = max(float(values.max()), 1 if image.mode == "F" else 65535)
         image = Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
     if image.has_transparency_data:
-        paper = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(paper, image.convert("RGBA"))
+        image = flatten(image)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 

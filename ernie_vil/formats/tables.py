@@ -31,6 +31,7 @@ MAX_DOCUMENT_BYTES = 2 << 30
 _LONGEST_JSON_ROW = 32 << 20
 _SEPARATORS = "\t,;|"
 _ONE_COLUMN = "\x1f"
+_QUOTED = re.compile(r' *"([^"]*(?:""[^"]*)*)" *')
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+")  # 1,234 could be either
 _NUMBER_AS_ID = re.compile(
@@ -131,11 +132,14 @@ class Row:
         return number
 
 
-def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Iterator[Row]:
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, *, literal_tabs: bool = False
+) -> Iterator[Row]:
     """Stream the rows of a table, with values under the keys of `required` and `optional`.
 
     Names match in any letter case, with or without spaces, dashes and underscores.
     Other columns are ignored, as are blank rows and a title above the header.
+    With `literal_tabs`, a quote in a tab-separated file is text and never opens a cell.
     """
     columns = {**required, **(optional or {})}
     lines = _lines(path)
@@ -149,7 +153,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
         records = ((n, parse_json(text, path, n)) for n, text in lines if text.strip())
         yield from _json_rows(records, path, required, columns, False)
     else:
-        yield from _delimited_rows(lines, path, required, columns)
+        yield from _delimited_rows(lines, path, required, columns, literal_tabs)
 
 
 def first_lines(path: Path) -> list[str]:
@@ -168,6 +172,21 @@ def find_header(line: str, required: Columns) -> tuple[str, list[str]] | None:
         if len(_match(names, required)) == len(required):
             found.append((separator if len(names) > 1 else _ONE_COLUMN, names))
     return max(found, key=lambda header: len(header[1]), default=None)
+
+
+def split_literally(line: str, separator: str = "\t") -> list[str]:
+    """The cells of a layout that has no quoting, less the quotes that a spreadsheet adds to it.
+
+    It quotes every cell, or those with a comma or a quote. Other quotes are the text's own.
+    """
+    cells = line.split(separator)
+    if '"' not in line:
+        return cells
+    quoted = [_QUOTED.fullmatch(cell) for cell in cells]
+    return [
+        found[1].replace('""', '"') if found and (all(quoted) or {*found[1]} & {*',"'}) else cell
+        for cell, found in zip(cells, quoted, strict=True)
+    ]
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -221,7 +240,11 @@ def _json_rows(
 
 
 def _delimited_rows(
-    lines: Iterator[tuple[int, str]], path: Path, required: Columns, columns: Columns
+    lines: Iterator[tuple[int, str]],
+    path: Path,
+    required: Columns,
+    columns: Columns,
+    literal_tabs: bool,
 ) -> Iterator[Row]:
     above = []
     for number, line in islice(lines, HEADER_WITHIN):  # noqa: B007
@@ -240,7 +263,10 @@ def _delimited_rows(
     width = max(place for place, name in enumerate(names, 1) if name.strip())
     needed = max(places[name] for name in required) + 1
     for number, line in lines:
-        cells = _cells(line, lines, separator, path, number)
+        if literal_tabs and separator == "\t":
+            cells = split_literally(line)
+        else:
+            cells = _cells(line, lines, separator, path, number)
         if not "".join(cells).strip() or cells == names:  # joined files repeat the header
             continue
         if len(cells) < needed or "".join(cells[width:]).strip():

@@ -42,7 +42,7 @@ def score_pages(network: Lilt, pages: Sequence[Page], linking: Linking) -> dict[
 def require_labels(pages: Sequence[Page], *, entities: bool) -> None:
     for page in pages:
         if entities and page.entities is None:
-            remedy = "Annotate it in the layout of FUNSD, XFUND or PaddleOCR."
+            remedy = 'Give it "ner_tags", or use the layout of FUNSD, XFUND or PaddleOCR.'
             raise InputError("has no annotated entities", page.name, remedy=remedy)
         if not entities and not page.label:
             remedy = 'Give it a "label", or put it in a subfolder that is named for its class.'

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ernie_vil.formats.pages import Mention
+from ernie_vil.formats.tags import OUTSIDE, plain_tag, spans_of
 from ernie_vil.lilt.windows import Tokens
-from ernie_vil.metrics.entities import OUTSIDE, spans_of
 
 
 def tag_set(kinds: Iterable[str]) -> tuple[str, ...]:
@@ -14,13 +14,7 @@ def tag_set(kinds: Iterable[str]) -> tuple[str, ...]:
 
 
 def plain_tags(tags: Iterable[str]) -> tuple[str, ...]:
-    """Kinds in lower case, as pages have them. A bare kind stands for a run of words."""
-
-    def plain(tag: str) -> str:
-        prefix, kind = tag.split("-", 1) if tag[:2] in ("B-", "I-", "E-", "S-") else ("I", tag)
-        return OUTSIDE if kind.lower() in ("o", "other") else f"{prefix}-{kind.lower()}"
-
-    return tuple(map(plain, tags))
+    return tuple(map(plain_tag, tags))
 
 
 def gold_tags(entities: Sequence[Mention], page: Tokens, tags: Sequence[str]) -> np.ndarray:

@@ -2,17 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-OUTSIDE = "O"
-
-
-class Span(NamedTuple):
-    """An entity over the words [start, end)."""
-
-    kind: str
-    start: int
-    end: int
+from ernie_vil.formats.tags import OUTSIDE, Span, spans_of
 
 
 class Kinded(Hashable, Protocol):
@@ -20,23 +12,6 @@ class Kinded(Hashable, Protocol):
 
     @property
     def kind(self) -> str: ...
-
-
-def spans_of(tags: Sequence[str]) -> list[Span]:
-    """Read IOB1, IOB2 or IOBES tags. An I- tag that continues nothing opens an entity."""
-    spans: list[Span] = []
-    open_kind = None
-    for place, tag in enumerate(tags):
-        if tag == OUTSIDE:
-            open_kind = None
-            continue
-        prefix, _, kind = tag.partition("-")
-        if prefix in ("I", "E") and kind == open_kind:
-            spans[-1] = spans[-1]._replace(end=place + 1)
-        else:
-            spans.append(Span(kind, place, place + 1))
-        open_kind = None if prefix in ("E", "S") else kind
-    return spans
 
 
 def tags_of(spans: Iterable[Span], length: int) -> list[str]:

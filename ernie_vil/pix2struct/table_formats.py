@@ -12,15 +12,17 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 
 
 def rectangle(table: Table) -> list[list[str]]:
-    return [list(row) for row in table.transposed().transposed().rows]
+    """Short rows end in `?`, since any of their cells may be the missing one."""
+    width = max(map(len, table.rows), default=0)
+    return [[*row, *"?" * (width - len(row))] for row in table.rows]
 
 
 def as_csv(table: Table) -> str:
-    """Without the title, so that any program can read it."""
+    """Without the title, so that any program can read it. Uneven rows are not filled up."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [cell if _NEGATIVE_NUMBER.fullmatch(cell) else escape_formula(cell) for cell in row]
-        for row in rectangle(table)
+        for row in table.rows
     )
     return text.getvalue()
 

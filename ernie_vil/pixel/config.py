@@ -89,6 +89,8 @@ class Card(Settings):
     labels: tuple[str, ...] = ()
     numbered: bool = False
     """Whether a data file may give a label by its place, as for a published classifier."""
+    pairs: bool | None = None
+    """Whether a classifier was trained on pairs or on single texts. None if that is unknown."""
     look: Look = Field(default_factory=Look)
     fonts: tuple[FontRecord, ...] = ()
 

@@ -45,6 +45,54 @@ def test_words_and_boxes_in_their_usual_forms(content, tmp_path):
     assert page.entities is None
 
 
+TAGGED = {"size": [100, 200], "tokens": ["Name:", "", "Ada", "King"], "bboxes": BOXES * 2}
+TAGS = ["O", "B-QUESTION", "B-ANSWER", "I-ANSWER"]
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"ner_tags": ["B-QUESTION", "O", "B-ANSWER", "I-ANSWER"]},
+        {"labels": ["S-question", "O", "B-answer", "E-answer"]},
+        {"label": ["question", "other", "answer", "answer"]},
+        {"ner_tags": [1, 0, 2, 3], "tag_names": TAGS},
+    ],
+)
+def test_a_tag_for_each_word_gives_the_entities(tags, tmp_path):
+    (page,) = read(tmp_path, TAGGED | tags)
+    assert page.words == ("Name:", "Ada", "King") and page.label is None
+    assert page.entities == (Mention("question", (0,)), Mention("answer", (1, 2)))
+
+
+def test_numbered_tags_need_their_names(tmp_path, caplog):
+    (page,) = read(tmp_path, TAGGED | {"ner_tags": [1, 0, 2, 3]})
+    assert page.entities is None and "numbers without names" in caplog.text
+    info = {"features": {"ner_tags": {"feature": {"names": TAGS}}}}
+    (tmp_path / "dataset_info.json").write_text(json.dumps(info))
+    (page,) = read_pages([tmp_path])
+    assert [entity.kind for entity in page.entities] == ["question", "answer"]
+    with pytest.raises(InputError, match="4 words but 1 tags"):
+        read(tmp_path, TAGGED | {"ner_tags": ["O"]})
+
+
+def test_tesseracts_table_gives_pages_lines_and_literal_quotes(tmp_path):
+    rows = [
+        "level page_num block_num par_num line_num word_num left top width height conf text",
+        "1 1 0 0 0 0 0 0 100 200 -1 ",
+        "4 1 1 1 1 0 10 20 70 10 -1 ",
+        '5 1 1 1 1 1 10 20 40 10 95.5 "Name:',
+        '5 1 1 1 2 1 60 20 20 10 95.5 Ada"',
+        "5 1 2 1 1 1 0 0 100 3 95 ",
+        "1 2 0 0 0 0 0 0 300 400 -1 ",
+    ]
+    (tmp_path / "scan.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+    (tmp_path / "notes.tsv").write_text("name\tdate\n")
+    first, blank = read_pages([tmp_path])
+    assert (first.words, first.boxes.tolist()) == (('"Name:', 'Ada"'), BOXES)
+    assert (first.size, first.segments) == ((100, 200), (0, 1))
+    assert (blank.words, blank.size) == ((), (300, 400))
+
+
 def test_funsd_takes_its_size_from_the_scan_and_xfund_from_the_file(tmp_path):
     (tmp_path / "images").mkdir()
     Image.new("L", (100, 200)).save(tmp_path / "images" / "7.png")

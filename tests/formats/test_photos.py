@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.photos import decode_photo, find_photos, read_photo
@@ -52,6 +52,25 @@ def test_transparency_shows_white(mode):
     image = Image.new("RGBA", (8, 8), (0, 0, 0, 0))
     image.paste((0, 0, 0, 255), (0, 0, 4, 8))
     assert_shows(saved(image.convert(mode), "PNG"), np.repeat([[0] * 4 + [255] * 4], 8, axis=0))
+
+
+@pytest.mark.parametrize(
+    ("inks", "panel", "ground"),
+    [
+        (["white"], "steelblue", 0),
+        (["#ddd"], "black", 0),
+        (["black"], "white", 255),
+        (["black", "white"], "steelblue", 128),
+        ([], "white", 0),
+    ],
+)
+def test_lettering_on_a_transparent_chart_stays_visible(inks, panel, ground):
+    image = Image.new("RGBA", (640, 480), (255, 255, 255, 0))
+    pen = ImageDraw.Draw(image)
+    pen.rectangle((80, 40, 600, 380), panel)
+    for number, ink in enumerate(inks):
+        pen.text((100, 400 + 30 * number), "North   South   East   West", ink, font_size=16)
+    assert decode_photo(saved(image, "PNG"), "chart").pixels[0, 0].tolist() == [ground] * 3
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])

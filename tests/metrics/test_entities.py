@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ernie_vil.metrics.entities import entity_scores, spans_of, tags_of
+from ernie_vil.formats.tags import spans_of
+from ernie_vil.metrics.entities import entity_scores, tags_of
 
 GOLD = ["B-PER I-PER O B-LOC", "O I-ORG I-ORG B-ORG I-LOC", "S-PER B-LOC E-LOC I-LOC"]
 PREDICTED = ["B-PER I-PER O B-ORG", "O B-ORG I-ORG I-ORG I-LOC", "B-PER B-LOC I-LOC O"]

@@ -1,6 +1,7 @@
 import json
 import shutil
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -9,7 +10,7 @@ import ernie_vil
 from ernie_vil.cli.main import cli
 from ernie_vil.core.errors import InputError
 from ernie_vil.metrics.generated import score_texts
-from ernie_vil.pix2struct.reader import Request
+from ernie_vil.pix2struct.reader import Generated, Pix2Struct, Request
 from tests import support
 from tests.pix2struct.support import COLOURS, REFERENCE, TINY, bar_table
 
@@ -51,6 +52,19 @@ def test_formats_and_a_table_cut_short(bars, bars_run):
     cut = invoke(*table, "--format", "jsonl", "--max-tokens", 5)
     assert json.loads(cut.stdout) == {"chart": "red.png", "table": "k | v", "complete": False}
     assert "red.png: cut short after 5 tokens" in cut.stderr
+
+
+def test_rows_that_do_not_fit_the_header_are_named_and_not_filled_up(bars, tmp_path, monkeypatch):
+    written = Generated("Year | Men | Women \n 2019 | 4 | 5 \n 2020 | 6", True, 20, 0)
+    reader = SimpleNamespace(tables=lambda charts, max_tokens: [written])
+    monkeypatch.setattr(Pix2Struct, "load", lambda *_, **__: reader)
+    table = "chart", "table", bars / "red.png"
+    result = invoke(*table)
+    assert result.stdout == "Year,Men,Women\n2019,4,5\n2020,6\n"
+    assert "red.png: rows that do not fit the header: 2" in result.stderr
+    assert json.loads(invoke(*table, "--format", "jsonl").stdout)["uneven_rows"] == [2]
+    invoke(*table, "--out", tmp_path)
+    assert [file.name for file in tmp_path.glob("red*")] == ["red.uneven.csv"]
 
 
 def test_a_folder_of_tables_is_continued_and_never_overwritten(bars, bars_run, tmp_path):

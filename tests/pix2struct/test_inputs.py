@@ -195,12 +195,12 @@ def test_a_column_named_title_keeps_its_header():
 
 def test_written_tables_keep_text_as_text_and_numbers_as_numbers():
     table = parse_table("TITLE | <b> \n k | v \n =SUM(A1) | -1,200.5% \n -1+cmd|x")
-    assert as_csv(table) == "k,v\n'=SUM(A1),\"-1,200.5%\"\n'-1+cmd|x,\n"
+    assert as_csv(table) == "k,v\n'=SUM(A1),\"-1,200.5%\"\n'-1+cmd|x\n"
     assert as_markdown(table).splitlines() == [
         r"**\<b\>**",
         "",
         "| k | v |",
         "| --- | --- |",
         "| =SUM(A1) | -1,200.5% |",
-        r"| -1+cmd\|x |  |",
+        r"| -1+cmd\|x | ? |",
     ]

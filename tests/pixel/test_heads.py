@@ -229,6 +229,17 @@ def test_text_that_no_font_draws_is_not_trained_on(runs, tmp_path):
         pixel.train(runs.recipe, *settings)
 
 
+def test_a_classifier_takes_only_the_form_that_it_was_trained_on(runs, tmp_path):
+    pairs = pixel.load(runs["pairs"])
+    with pytest.raises(InputError, match="trained on pairs"):
+        pairs.classify("cat")
+    (tmp_path / "single.csv").write_text("text,label\ncat,same\n")
+    with pytest.raises(InputError, match=r"single\.csv:2: this model was trained on pairs"):
+        pairs.evaluate(tmp_path / "single.csv")
+    with pytest.raises(InputError, match="trained on single texts"):
+        pixel.load(runs["grades"]).classify("good", "bad")
+
+
 def test_numbers_do_not_stand_for_a_models_own_labels(runs, tmp_path):
     (file := tmp_path / "numbers.csv").write_text("text,text2,label\ncat,cat,0\ncat,dog,1\n")
     with pytest.raises(InputError, match="none of the labels 0"):

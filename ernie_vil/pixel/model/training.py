@@ -127,7 +127,8 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
         return f"example {place + 1} of {self.paths[file]}"
 
     def identity(self) -> Mapping[str, Any]:
-        return {"data": list(map(content_digest, self.paths)), "model": self.model.card}
+        card = self.model.card.model_copy(update={"pairs": None})  # older checkpoints lack it
+        return {"data": list(map(content_digest, self.paths)), "model": card}
 
 
 def _held_out(count: int, share: float) -> np.ndarray:

@@ -49,6 +49,8 @@ class Classifier(Head[Labelled, Target, Classification]):
     @staticmethod
     def read(path: Path, card: Card, renderer: Renderer, *, labelled: bool) -> list[Labelled]:
         examples = read_labelled(path)
+        for example in examples:
+            _require_form(example, card, path)
         if labelled and examples[0].label is None:
             raise InputError("its texts have no labels", path, remedy="Add a column named label.")
         for example in examples if labelled and card.head.regression else ():
@@ -72,6 +74,8 @@ class Classifier(Head[Labelled, Target, Classification]):
             problem = f"every training example has the label {labels.pop()}"
             raise InputError(problem, remedy="Add examples of another label.")
         by_place = _by_place(labels, card)
+        if len(forms := {bool(example.second) for example in examples}) == 1:
+            card = card.model_copy(update={"pairs": forms.pop()})
         return card.with_head(regression=regression).with_labels(
             [] if regression else [by_place.get(label, label) for label in labels]
         )
@@ -95,6 +99,7 @@ class Classifier(Head[Labelled, Target, Classification]):
     def prepare(
         self, example: Labelled, renderer: Renderer, chance: random.Random | None = None
     ) -> Item[Target]:
+        _require_form(example, self.card)
         texts = [example.text] if example.second is None else [example.text, example.second]
         strip, room = renderer.render(*texts), self.card.max_patches
         if truncated := len(strip) > room:
@@ -161,6 +166,19 @@ class Classifier(Head[Labelled, Target, Classification]):
     def _named(self, labels: list[str]) -> list[str]:
         by_place = _by_place(set(labels), self.card)
         return [by_place.get(label, label) for label in labels]
+
+
+def _require_form(example: Labelled, card: Card, path: Path | None = None) -> None:
+    """Given the other form, a model would still name a label, with confidence."""
+    if card.pairs and example.second is None:
+        problem = "this model was trained on pairs, and there is only one text"
+        remedy = "Give the other with --second, as `seconds` in Python, or in a column text2."
+    elif card.pairs is False and example.second:
+        problem = "this model was trained on single texts, and there is a pair"
+        remedy = "Leave the second text out."
+    else:
+        return
+    raise InputError(problem, path, example.line or None, remedy)
 
 
 def _by_place(given: set[str], card: Card) -> dict[str, str]:
