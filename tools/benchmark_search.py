@@ -22,7 +22,7 @@ from ernie_vil.app.indexing import open_store, update_index
 from ernie_vil.data.features import FeatureIdentity
 from ernie_vil.data.shard import Row
 from ernie_vil.data.store import StoreWriter
-from ernie_vil.data.tokenizer import SPECIAL_TOKENS, Tokenizer
+from ernie_vil.data.tokenizer import SPECIAL_TOKENS, WordPiece
 from ernie_vil.model.config import read_config
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import save_model
@@ -37,7 +37,7 @@ QUERIES, WORDS, CLIENTS = 24, 12, 8
 def write_model(folder: Path, size: str) -> None:
     config = read_config(size).changed(feature_size=IDENTITY.feature_size)
     words = [*SPECIAL_TOKENS, *(f"w{n}" for n in range(config.vocab_size - len(SPECIAL_TOKENS)))]
-    tokenizer = Tokenizer({word: number for number, word in enumerate(words)})
+    tokenizer = WordPiece({word: number for number, word in enumerate(words)})
     model = ErnieVil(config, tokenizer, ["match", "contrast", "words"], features=IDENTITY)
     initialise(model, config.initializer_range, 0)
     folder.mkdir()

@@ -291,7 +291,7 @@ class Model:
         ids = np.split(batch.texts.tokens, starts_of(batch.texts.lengths)[1:])
         return map(
             Encoding,
-            ([self.tokenizer.tokens[number] for number in ids[at].tolist()] for at in text_of),
+            ([self.tokenizer.piece(number) for number in ids[at].tolist()] for at in text_of),
             (
                 np.vstack([np.array([0, 0, r.width, r.height], np.float32), r.boxes])
                 for r in block.regions

@@ -21,7 +21,7 @@ def split_at_blank(text: str) -> tuple[str, int, str]:
 
 def masked_ids(text: str, tokenizer: Tokenizer, max_length: int) -> list[int]:
     before, marks, after = split_at_blank(text)
-    ids = tokenizer.ids(before) + [tokenizer.mask] * marks
+    ids = tokenizer.ids(before.rstrip()) + [tokenizer.mask] * marks
     if len(ids) > max_length - 2:
         problem = f"the blank lies past the {max_length - 2} word pieces that the model reads"
         raise InputError(problem, remedy="Shorten the caption.")
@@ -29,8 +29,9 @@ def masked_ids(text: str, tokenizer: Tokenizer, max_length: int) -> list[int]:
 
 
 def filled(text: str, ids: Sequence[int], tokenizer: Tokenizer) -> tuple[str, str]:
-    """The words that the pieces spell, and the whole caption. `##s` ends the word before it."""
+    """The words that the pieces spell, and the whole caption. "s" may end the word before it."""
     before, _, after = split_at_blank(text)
-    words = " ".join(tokenizer.tokens[number] for number in ids).replace(" ##", "")
-    start = before.rstrip() + words[2:] if words.startswith("##") else before + words
-    return words, start + after
+    words = tokenizer.spell(ids)
+    if words.startswith(" ") or not before.strip():
+        return words.strip(), before + words.strip() + after
+    return f"##{words}", before.rstrip() + words + after

@@ -1,6 +1,7 @@
-"""BERT's WordPiece over a vocabulary file."""
+"""What every tokeniser does, and BERT's WordPiece over a vocabulary file."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,9 +25,49 @@ class Pieces:
     """Characters [start, end) of each piece."""
 
 
-class Tokenizer:
+class Tokenizer(ABC):
     """Text is only ever text: a caption that says "[SEP]" does not get that token."""
 
+    size: int
+    cls: int
+    sep: int
+    mask: int
+    lower_case: bool
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """Changes whenever a text would get other ids."""
+
+    @property
+    @abstractmethod
+    def ordinary_ids(self) -> np.ndarray:
+        """The pieces that may stand in for a masked one."""
+
+    @abstractmethod
+    def split(self, texts: Sequence[str]) -> list[Pieces]: ...
+
+    @abstractmethod
+    def ids(self, text: str) -> list[int]:
+        """One text's pieces. It starts no threads, so data workers may call it."""
+
+    @abstractmethod
+    def piece(self, number: int) -> str:
+        """A piece as its vocabulary writes it."""
+
+    @abstractmethod
+    def spell(self, ids: Sequence[int]) -> str:
+        """The text of some pieces. It starts with a space unless the first ends another word."""
+
+    def frame(self, ids: Sequence[int] | np.ndarray, max_length: int) -> np.ndarray:
+        """`[CLS] ids [SEP]`, cut to `max_length` keeping [SEP]."""
+        return np.concatenate([[self.cls], ids[: max_length - 2], [self.sep]]).astype(np.int64)
+
+    def encode(self, text: str, max_length: int) -> np.ndarray:
+        return self.frame(self.ids(text), max_length)
+
+
+class WordPiece(Tokenizer):
     def __init__(self, vocabulary: dict[str, int], *, lower_case: bool = True) -> None:
         self.vocabulary, self.lower_case = vocabulary, lower_case
         self.size = max(vocabulary.values()) + 1
@@ -35,7 +76,7 @@ class Tokenizer:
         )
 
     @classmethod
-    def read(cls, path: Path, *, lower_case: bool = True) -> "Tokenizer":
+    def read(cls, path: Path, *, lower_case: bool = True) -> "WordPiece":
         """One token a line, or `token<TAB>id`."""
         vocabulary = _read_vocabulary(path)
         if missing := [token for token in SPECIAL_TOKENS if token not in vocabulary]:
@@ -69,15 +110,13 @@ class Tokenizer:
         return [Pieces(encoding.ids, encoding.offsets) for encoding in encodings]
 
     def ids(self, text: str) -> list[int]:
-        """One text's pieces. It starts no threads, so data workers may call it."""
         return self._wordpiece.encode(text, add_special_tokens=False).ids
 
-    def frame(self, ids: Sequence[int] | np.ndarray, max_length: int) -> np.ndarray:
-        """`[CLS] ids [SEP]`, cut to `max_length` keeping [SEP]."""
-        return np.concatenate([[self.cls], ids[: max_length - 2], [self.sep]]).astype(np.int64)
+    def piece(self, number: int) -> str:
+        return self.tokens[number]
 
-    def encode(self, text: str, max_length: int) -> np.ndarray:
-        return self.frame(self.ids(text), max_length)
+    def spell(self, ids: Sequence[int]) -> str:
+        return "".join(f" {self.tokens[number]}" for number in ids).replace(" ##", "")
 
     @cached_property
     def _wordpiece(self) -> tokenizers.Tokenizer:

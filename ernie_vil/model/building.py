@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import Settings
 from ernie_vil.data.features import FeatureIdentity
-from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.tokenizer import Tokenizer, WordPiece
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.export.running import ExportedModel
 from ernie_vil.model.network import ErnieVil
@@ -185,7 +185,7 @@ def _fresh_start(settings: ModelSettings) -> tuple[NetworkConfig, Tokenizer, dic
         return config, text.tokenizer, weights
     if not settings.vocab:
         raise InputError("no vocabulary", remedy="Set model.vocab or model.text_encoder.")
-    tokenizer = Tokenizer.read(settings.vocab, lower_case=config.lower_case)
+    tokenizer = WordPiece.read(settings.vocab, lower_case=config.lower_case)
     return config.changed(vocab_size=tokenizer.size), tokenizer, {}
 
 

@@ -10,7 +10,7 @@ from ernie_vil.core.files import write_json, write_text
 from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, read_format
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.features import FeatureIdentity
-from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.tokenizer import Tokenizer, WordPiece
 from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.network import ErnieVil
@@ -96,7 +96,7 @@ def _describe_release(
         raise InputError(problem, folder, remedy="Give a step_N folder or an unpacked release.")
     network = read_config(config or _only(params.parent, "*config*.json", "model.config"))
     vocab = vocab or _only(params.parent, VOCABULARY, "model.vocab")
-    return params, network, Tokenizer.read(vocab, lower_case=network.lower_case)
+    return params, network, WordPiece.read(vocab, lower_case=network.lower_case)
 
 
 def _describe_ours(
@@ -104,8 +104,8 @@ def _describe_ours(
 ) -> tuple[ModelCard, Tokenizer]:
     card = read_card(folder)
     lower_case = card.network.lower_case
-    tokenizer = Tokenizer.read(folder / VOCABULARY, lower_case=lower_case)
-    if vocab and Tokenizer.read(vocab, lower_case=lower_case).digest != tokenizer.digest:
+    tokenizer = WordPiece.read(folder / VOCABULARY, lower_case=lower_case)
+    if vocab and WordPiece.read(vocab, lower_case=lower_case).digest != tokenizer.digest:
         problem = f"not the vocabulary that {folder} was trained with"
         raise InputError(problem, vocab, remedy=f"Use {folder / VOCABULARY}.")
     if config:  # the folder knows its own sizes

@@ -15,7 +15,7 @@ from filelock import FileLock
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path, cache_folder, read_json
-from ernie_vil.data.tokenizer import SPECIAL_TOKENS, Tokenizer
+from ernie_vil.data.tokenizer import SPECIAL_TOKENS, WordPiece
 from ernie_vil.formats.safe_pickle import load_pickle
 from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.model.config import NetworkConfig
@@ -61,7 +61,7 @@ class TextModel:
     folder: Path
     settings: dict[str, Any]
     """Its config.json."""
-    tokenizer: Tokenizer
+    tokenizer: WordPiece
     weights: dict[str, np.ndarray]
     """Under our names, with matrices as [inputs, outputs]."""
 
@@ -74,7 +74,7 @@ def read_text_model(name: str) -> TextModel:
     return TextModel(folder, settings, _read_tokenizer(folder), weights)
 
 
-def read_text_tokenizer(name: str) -> Tokenizer:
+def read_text_tokenizer(name: str) -> WordPiece:
     """A text model's vocabulary, without reading its weights or fetching them from the hub."""
     folder = _fetch(name, weights=False)
     _read_settings(_first_of(folder, _CONFIGS))
@@ -163,16 +163,16 @@ def _read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _read_tokenizer(folder: Path) -> Tokenizer:
+def _read_tokenizer(folder: Path) -> WordPiece:
     options = folder / "tokenizer_config.json"
     lower_case = _read_object(options).get("do_lower_case", True) if options.exists() else True
     path = _first_of(folder, _VOCABULARIES)
     if path.suffix == ".txt":
-        return Tokenizer.read(path, lower_case=lower_case)
+        return WordPiece.read(path, lower_case=lower_case)
     model = _read_object(path).get("model", {})  # Transformers 5 saves no vocab.txt
     if model.get("type") != "WordPiece" or set(SPECIAL_TOKENS) - set(model["vocab"]):
         raise InputError("not BERT's WordPiece", path, remedy="Put the model's vocab.txt there.")
-    return Tokenizer(model["vocab"], lower_case=lower_case)
+    return WordPiece(model["vocab"], lower_case=lower_case)
 
 
 def _read_weights(path: Path, settings: dict[str, Any]) -> dict[str, np.ndarray]:

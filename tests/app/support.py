@@ -3,7 +3,7 @@
 from click.testing import CliRunner
 
 from ernie_vil.cli.main import cli
-from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.tokenizer import WordPiece
 from ernie_vil.model.config import read_config
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import save_model
@@ -18,7 +18,7 @@ ANSWERS = ("yes", "no", "=2", "<b>red</b>")
 
 def write_model(folder, heads=ALL_HEADS, seed=0, features=None):
     features = features or Extractor(ExtractorSettings(**TINY)).identity
-    tokenizer = Tokenizer.read(REFERENCE / "model" / "vocab.txt")
+    tokenizer = WordPiece.read(REFERENCE / "model" / "vocab.txt")
     config = read_config("tiny").changed(
         vocab_size=tokenizer.size,
         feature_size=features.feature_size,

@@ -12,7 +12,7 @@ from ernie_vil.data.features import open_features
 from ernie_vil.data.masking import Kind
 from ernie_vil.data.sources import DataSettings
 from ernie_vil.data.store import StoreWriter
-from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.tokenizer import WordPiece
 from ernie_vil.scene_graph import parser
 
 ROWS = "image,caption\ntrain_0000,a red ball above a box\ntrain_0001,a blue kite\n"
@@ -28,7 +28,7 @@ def read(scenes, tmp_path):
         data = DataSettings(
             **{"root": tmp_path, "features": scenes / "features.h5", "splits": splits, **settings}
         )
-        return Corpus(data, ["train"], Tokenizer.read(vocab), training=training, graphs=graphs)
+        return Corpus(data, ["train"], WordPiece.read(vocab), training=training, graphs=graphs)
 
     return read
 

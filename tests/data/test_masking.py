@@ -13,11 +13,11 @@ from ernie_vil.data.masking import (
     mask_regions,
     mask_text,
 )
-from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.tokenizer import WordPiece
 from ernie_vil.scene_graph.graph import Attribute, Relation, SceneGraph, SceneObject
 from tests.support import REFERENCE
 
-TOKENIZER = Tokenizer.read(REFERENCE / "model" / "vocab.txt")
+TOKENIZER = WordPiece.read(REFERENCE / "model" / "vocab.txt")
 NOUNS = ["dog", "benchs", "Café", "kite", "horses"]
 ADJECTIVES = ["red", "striped", "old"]
 RELATIONS = ["holding", "in front of", "next to", "on"]

@@ -1,7 +1,7 @@
 import pytest
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.data.tokenizer import SPECIAL_TOKENS, Tokenizer
+from ernie_vil.data.tokenizer import SPECIAL_TOKENS, WordPiece
 
 TOKENS = [*SPECIAL_TOKENS, "dog", '"', "\u2028"]
 PLAIN = "".join(f"{token}\n" for token in TOKENS)
@@ -10,7 +10,7 @@ NUMBERED = "".join(f"{token}\t{number}\n" for number, token in enumerate(TOKENS)
 
 def read(tmp_path, content):
     (tmp_path / "vocab").write_bytes(content.encode())
-    return Tokenizer.read(tmp_path / "vocab").vocabulary
+    return WordPiece.read(tmp_path / "vocab").vocabulary
 
 
 @pytest.mark.parametrize(

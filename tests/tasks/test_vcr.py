@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.features import FeatureIdentity, open_features
 from ernie_vil.data.store import StoreWriter
-from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.tokenizer import WordPiece
 from ernie_vil.formats.vcr import read_vcr
 from ernie_vil.formats.vcr_results import read_submission
 from ernie_vil.model.saved import read_card
@@ -22,7 +22,7 @@ from tests.support import REFERENCE, ROOT, ernie_vil, run
 
 CONF = Path("conf/vcr/model_conf_vcr")
 VAL = Path("data/vcr/val.jsonl")
-TOKENIZER = Tokenizer.read(REFERENCE / "model/vocab.txt")
+TOKENIZER = WordPiece.read(REFERENCE / "model/vocab.txt")
 QUESTION = next(read_vcr(REFERENCE / VAL))
 
 

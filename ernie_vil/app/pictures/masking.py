@@ -107,8 +107,8 @@ def _words(hidden: Hidden, tokenizer: Tokenizer) -> Canvas:
     canvas, x, y = Canvas(0, 0), 0, 0
     columns = hidden.tokens.tolist(), hidden.text.tokens.tolist(), hidden.text.kinds.tolist()
     for truth, seen, kind in list(zip(*columns, strict=True))[1:-1]:
-        under = tokenizer.tokens[truth] if kind else ""
-        chip = _chip(tokenizer.tokens[seen], _FILLS.get(kind), under)
+        under = tokenizer.piece(truth) if kind else ""
+        chip = _chip(tokenizer.piece(seen), _FILLS.get(kind), under)
         if x and x + chip.width > _WIDTH:
             x, y = 0, y + _ROW
         canvas.add(x, y, chip)

@@ -91,7 +91,7 @@ def pretraining(recipe: Recipe, path: Path, split: str, count: int) -> Findings:
     guesses = _guesses(model, corpus, nodes)
 
     def spell(tokens: np.ndarray) -> str:
-        return " ".join(model.tokenizer.tokens[t] for t in tokens.tolist()).replace(" ##", "")
+        return model.tokenizer.spell(tokens.tolist()).strip()
 
     def mistake(row: int) -> Mistake:
         (caption, kind, start, end), (guess, chance) = nodes[row].tolist(), guesses[row]
