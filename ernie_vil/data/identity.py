@@ -10,6 +10,9 @@ from pydantic import NonNegativeInt, PositiveInt, field_validator
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import Settings
 
+TOWER_METHOD = "siglip-regions-1"
+"""Change the number whenever the same settings and weights would give other features."""
+
 
 class FeatureIdentity(Settings):
     extractor: dict[str, Any] | None = None
@@ -28,6 +31,11 @@ class FeatureIdentity(Settings):
     def _as_saved(cls, extractor: dict[str, Any] | None) -> Any:
         return json.loads(json.dumps(extractor))  # so that a tuple equals the list it is saved as
 
+    @property
+    def from_tower(self) -> bool:
+        """Whether a vision tower made the features. Then each photo also has a vector."""
+        return (self.extractor or {}).get("method") == TOWER_METHOD
+
     def unnamed(self) -> "FeatureIdentity":
         """Without where the extractor's weights came from: their digests say which they are."""
         extractor = self.extractor and {k: v for k, v in self.extractor.items() if k != "names"}
@@ -40,6 +48,9 @@ class FeatureIdentity(Settings):
             problem = f"features have {other.feature_size} values, expected {self.feature_size}"
             raise InputError(problem, path, remedy=remedy)
         ours, theirs = self.unnamed().extractor, other.unnamed().extractor
+        if ours and theirs and self.from_tower and other.from_tower:
+            # Cells and boxes are all embedded in the tower's one space.
+            ours, theirs = ({"encoder_sha256": one["encoder_sha256"]} for one in (ours, theirs))
         if ours and theirs and ours != theirs:
             changes = differences(ours, theirs)
             problem = f"features come from another detector or extractor: {changes}"

@@ -40,7 +40,7 @@ class Images:
 
     @classmethod
     def pack(cls, images: Sequence[Regions], max_slots: int | list[int] | None = None) -> "Images":
-        """Slot 0 is the mean of all of an image's regions; the first of them fill the rest."""
+        """Slot 0 is the image's own vector, or else the mean of all of its regions."""
         lengths = np.array([len(image.boxes) + 1 for image in images])
         lengths = lengths.clip(max=max_slots) if max_slots else lengths
         features = np.empty((lengths.sum(), images[0].features.shape[1]), np.float32)
@@ -48,7 +48,10 @@ class Images:
         for image, end, length in zip(images, np.cumsum(lengths), lengths, strict=True):
             first = end - length
             regions = image.features.astype(np.float32, copy=False)
-            features[first] = regions.mean(0) if len(regions) else 0
+            if image.vector is not None:
+                features[first] = image.vector
+            else:
+                features[first] = regions.mean(0) if len(regions) else 0
             features[first + 1 : end] = regions[: length - 1]
             locations[first] = WHOLE_IMAGE
             locations[first + 1 : end] = locate(image)[: length - 1]

@@ -8,6 +8,7 @@ read by offset, with no HDF5 call and no lock.
     checksums       [M]       of each image's id and content
     removed         [M]       1 where the row only withdraws an earlier one
     sizes           [M, 2]    width, height
+    vectors         [M, D]    each photo's own vector, if a vision tower made the features
     offsets         [M + 1]   image m owns rows offsets[m]:offsets[m + 1] of those below
     boxes           [R, 4]
     features        [R, D]
@@ -35,7 +36,7 @@ from ernie_vil.formats.region_tsv import KEPT_CLASSES
 from ernie_vil.formats.regions import Regions
 
 FORMAT = "ernie-vil features"
-VERSION = 1
+VERSION = 2  # 2 adds `vectors`, and a store without them is still written as 1
 TEXT_BLOCK_BYTES = 1 << 20
 _IMAGE_DATASETS = (
     "ids",
@@ -53,6 +54,9 @@ class Layout(Settings):
 
     identity: FeatureIdentity
     dtype: Literal["float16", "float32"]
+
+    def image_datasets(self) -> tuple[str, ...]:
+        return (*_IMAGE_DATASETS, *["vectors"] * self.identity.from_tower)
 
     def region_datasets(self) -> dict[str, tuple[np.dtype, int]]:
         """The type and width of each dataset that has a row per region."""
@@ -120,6 +124,9 @@ def write_shard(path: Path, layout: Layout, rows: Sequence[Row]) -> None:
         for name, (dtype, width) in layout.region_datasets().items():
             arrays = [row.arrays[name] for row in rows if row.arrays]
             file[name] = np.concatenate([np.empty((0, width), dtype), *arrays])
+        if layout.identity.from_tower:
+            nothing = np.zeros(layout.identity.feature_size, layout.dtype)
+            file["vectors"] = [row.arrays["vectors"] if row.arrays else nothing for row in rows]
 
 
 def write_merged(path: Path, parts: Sequence[tuple["Shard", np.ndarray]]) -> None:
@@ -142,6 +149,7 @@ def write_merged(path: Path, parts: Sequence[tuple["Shard", np.ndarray]]) -> Non
             removed=gathered("removed"),
             sizes=gathered("sizes"),
             counts=counts,
+            **({"vectors": gathered("vectors")} if layout.identity.from_tower else {}),
         )
         for name, (dtype, width) in layout.region_datasets().items():
             dataset, filled = file.create_dataset(name, (counts.sum(), width), dtype), 0
@@ -171,7 +179,8 @@ def _write_images(
 def _create(path: Path, layout: Layout) -> Iterator[h5py.File]:
     # Through a Python file, a full disk is an OSError with its cause.
     with path.open("w+b") as raw, h5py.File(raw, "w") as file:
-        file.attrs.update(format=FORMAT, version=VERSION, layout=layout.model_dump_json())
+        version = VERSION if layout.identity.from_tower else 1
+        file.attrs.update(format=FORMAT, version=version, layout=layout.model_dump_json())
         yield file
 
 
@@ -214,7 +223,7 @@ class Shard:
         self.path, self._file = path, BigFile(path)
         self._datasets: dict[str, _Dataset] = {}
         with _open(path) as (file, self.layout):
-            for name in (*_IMAGE_DATASETS, *self.layout.region_datasets()):
+            for name in (*self.layout.image_datasets(), *self.layout.region_datasets()):
                 dataset = h5py.h5d.open(file.id, name.encode())
                 offset, dtype, shape = dataset.get_offset(), dataset.dtype, dataset.shape
                 if (offset is None and shape[0]) or dtype.kind not in "iuf":
@@ -274,6 +283,7 @@ class Shard:
             height=height,
             boxes=self.column("boxes", start, stop),
             features=self.column("features", start, stop),
+            vector=self.column("vectors", row, row + 1)[0] if "vectors" in self._datasets else None,
             **classes,
         )
 

@@ -250,6 +250,12 @@ def to_row(regions: Regions, layout: Layout, source_digest: str = "") -> Row:
         raise refuse(f"its size is {size[0]} x {size[1]}", "Give its width and height in pixels.")
     datasets = layout.region_datasets()
     given = {name: getattr(regions, name) for name in datasets}
+    shapes = {
+        name: (dtype, (len(regions.boxes), width)) for name, (dtype, width) in datasets.items()
+    }
+    if layout.identity.from_tower:
+        given["vectors"] = regions.vector
+        shapes["vectors"] = np.dtype(layout.dtype), (layout.identity.feature_size,)  # type: ignore[assignment]
     if missing := [name for name, values in given.items() if values is None]:
         raise refuse(f"has no {missing[0]}, unlike the store's other images")
     if "class_ids" in given:
@@ -263,8 +269,8 @@ def to_row(regions: Regions, layout: Layout, source_digest: str = "") -> Row:
             np.put_along_axis(distributions, ids, given["class_probs"], 1)
             given["class_ids"], given["class_probs"] = largest_classes(distributions)
     arrays = {}
-    for name, (dtype, width) in datasets.items():
-        values, expected = given[name], (len(regions.boxes), width)
+    for name, (dtype, expected) in shapes.items():
+        values = given[name]
         if values.shape != expected:
             raise refuse(f"{name} has the shape {values.shape}, expected {expected}")
         largest = float(np.abs(values).max(initial=0))

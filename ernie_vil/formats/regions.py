@@ -16,6 +16,8 @@ class Regions:
     """float32 [N, 4]: x1, y1, x2, y2 in pixels of `width` x `height`."""
     features: np.ndarray
     """float16 or float32 [N, D]."""
+    vector: np.ndarray | None = None
+    """Float [D]: the whole photo as a vision tower embeds it. Other features have none."""
     class_ids: np.ndarray | None = None
     """Integer [N, K]: a region's K likeliest classes, best first. K is 1 if no more are known."""
     class_probs: np.ndarray | None = None

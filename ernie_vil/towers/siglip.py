@@ -54,7 +54,7 @@ class Towers:
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         self._checkpoint = Checkpoint.fetch(name, MODEL_TYPE)
         self._weights = weights = self._checkpoint.weights()
-        self._table = weights["text_model.embeddings.token_embedding.weight"]
+        self._table = weights.mapped("text_model.embeddings.token_embedding.weight")
         self.width, self.word_width = len(weights["text_model.head.bias"]), self._table.shape[1]
         self.text_length = len(weights["text_model.embeddings.position_embedding.weight"])
         self.patch = weights["vision_model.embeddings.patch_embedding.weight"].shape[2]
@@ -151,7 +151,9 @@ class Towers:
             remedy = f"Choose a checkpoint with {_DEFAULTS['hidden_act']}."
             raise InputError(problem, self._checkpoint.folder / "config.json", remedy=remedy)
         sizes = (settings[key] for key in list(_DEFAULTS)[1:])
-        return read_tower(self._weights, side, *sizes)
+        tower = read_tower(self._weights, side, *sizes)
+        self._weights.report_unused("vision_model.*" if side == "text" else "text_model.*")
+        return tower
 
     def _settings(self, side: Side) -> dict[str, Any]:
         return _DEFAULTS | (self._checkpoint.config.get(f"{side}_config") or {})
