@@ -28,8 +28,9 @@ def text_graph(tower: Tower) -> GraphBuilder:
 
 def vision_graph(tower: Tower) -> GraphBuilder:
     graph = GraphBuilder("vision")
-    graph.inputs = [_value("patches", 3), _value("box_masks", 4)]
-    return _finished(graph, vision_tower(_Int8(graph), _rotated(tower), "patches", "box_masks"))
+    graph.inputs = [_value("patches", 3), _value("box_masks", 4), _value("focus", 3)]
+    names = [value.name for value in graph.inputs]
+    return _finished(graph, vision_tower(_Int8(graph), _rotated(tower), *names))
 
 
 class _Int8:
@@ -62,10 +63,6 @@ class _Int8:
         # GELU never falls far below zero, so most levels go to positive values.
         least = np.float32(_GELU_FLOOR / _GELU_ZERO)
         return self._by_rows(x, self.node("ReduceMax", x, [2]), least, _GELU_ZERO, layer)
-
-    def repeat(self, row: np.ndarray, masks: str) -> str:
-        shape = self.node("Gather", self.node("Shape", masks), [0, 2, 1])
-        return self.node("Expand", row, shape)
 
     def _by_rows(self, x: str, peaks: str, least: np.float32, zero: np.uint8, layer: Affine) -> str:
         node, one = self.node, np.float32(1)

@@ -4,6 +4,7 @@ B texts or photos, L tokens or patches, D channels, and R boxes in a photo.
     embedded    [B, L, D]           a text's rows of the word table, padded to the tower's length
     patches     [B, L, patch values]
     box_masks   [B, 1, R, L]        the logarithm of the share of each box that lies on each patch
+    focus       [B, R, 1]           1 to pool as the tower was trained to, 0 to average the patches
 """
 
 from collections.abc import Mapping
@@ -56,7 +57,7 @@ class Tower:
     positions: np.ndarray
     blocks: list[Block]
     head: Affine | Block
-    """The text's projection, or the photo's attention pool, whose query is its bias alone."""
+    """The text's projection, or the photo's attention pool, whose query reads `focus`."""
 
 
 class Runtime(Protocol[T]):
@@ -79,9 +80,6 @@ class Runtime(Protocol[T]):
 
     def gelu_then(self, x: T, layer: Affine) -> T: ...
 
-    def repeat(self, row: np.ndarray, masks: T) -> T:
-        """[B, R, D]: a copy of the row for each box."""
-
 
 def text_tower(run: Runtime[T], tower: Tower, embedded: T) -> T:
     """[B, L, output size]. The last position's row is the text's vector."""
@@ -89,12 +87,12 @@ def text_tower(run: Runtime[T], tower: Tower, embedded: T) -> T:
     return run.project(_encode(run, tower, embedded), tower.head)[0]
 
 
-def vision_tower(run: Runtime[T], tower: Tower, patches: T, box_masks: T) -> T:
+def vision_tower(run: Runtime[T], tower: Tower, patches: T, box_masks: T, focus: T) -> T:
     """[B, R, D]: the attention pool, held to each box. Over all patches it is the photo's."""
     pool = tower.head
     assert isinstance(pool, Block)
     key, value = run.project(_encode(run, tower, patches), pool.key, pool.value)
-    query = run.repeat(pool.query.bias, box_masks)
+    query = run.linear(focus, pool.query)
     x = run.linear(run.attend(query, key, value, tower.heads, box_masks), pool.output)
     hidden = run.linear(run.norm(x, len(pool.output.bias), tower.epsilon), pool.up)
     return run.add(x, run.gelu_then(hidden, pool.down))
@@ -143,8 +141,9 @@ def read_tower(
         np.split(array(f"head.attention.in_proj_{x}"), 3) for x in ("weight", "bias")
     )
     query, key, value = (Affine(m.T, b) for m, b in zip(matrices, biases, strict=True))
+    probe = array("head.probe")[0] @ query.matrix + query.bias
     pool = Block(
-        Affine(query.matrix[:0], array("head.probe").ravel() @ query.matrix + query.bias),
+        Affine(probe, np.zeros_like(query.bias)),
         normed(key, "post_layernorm"),
         normed(value, "post_layernorm"),
         affine("head.attention.out_proj"),

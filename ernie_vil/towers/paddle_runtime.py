@@ -53,9 +53,6 @@ class PaddleTower:
     def gelu_then(self, x: Tensor, layer: Affine) -> Tensor:
         return self.linear(F.gelu(x, approximate=True), layer)
 
-    def repeat(self, row: np.ndarray, masks: Tensor) -> Tensor:
-        return paddle.to_tensor(row).expand([masks.shape[0], masks.shape[2], len(row)])
-
 
 def has_gpu() -> bool:
     return paddle.get_device() != "cpu"

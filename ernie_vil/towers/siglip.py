@@ -115,7 +115,10 @@ class Towers:
         masks = np.zeros((count, 1, side * side), np.float32)
         if shares is not None:
             masks = np.concatenate([masks, np.log(shares + _OUTSIDE_BOX)], 1, dtype=np.float32)
-        return self.network("vision")(patches.reshape(count, side * side, -1), masks[:, None])
+        focus = np.zeros((*masks.shape[:2], 1), np.float32)
+        focus[:, 0] = 1  # within a box, the plain average names the object more often
+        patches = patches.reshape(count, side * side, -1)
+        return self.network("vision")(patches, masks[:, None], focus)
 
     def network(self, side: Side) -> Callable[..., np.ndarray]:
         with self._loading:

@@ -1,3 +1,1 @@
-"""Photos to region features."""
-
-import ernie_vil.nn  # noqa: F401  (tunes the process before anything here imports Paddle)
+"""Photos to region features. Paddle is loaded only for the networks that need it."""

@@ -99,8 +99,8 @@ class Dinov2Boxes:
 class TowerBoxes:
     """A vision tower's vector of the photo, and one in the same space for each box.
 
-    A box's vector is the tower's attention pool held to the patches under it, which costs next to
-    nothing. With `crops`, the box is cut out and embedded as a photo of its own.
+    A box's vector comes from the patches under it, through the tower's pooling head, which costs
+    next to nothing. With `crops`, the box is cut out and embedded as a photo of its own.
     """
 
     method = TOWER_METHOD
