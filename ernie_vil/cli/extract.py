@@ -29,12 +29,13 @@ _SKIPPED_SHOWN = 10
 @click.option(
     "--encoder",
     metavar="NAME",
-    help="A DINOv2 checkpoint or folder.  [default: facebook/dinov2-small]",
+    help="A DINOv2, SigLIP or SigLIP 2 checkpoint or folder.  [default: facebook/dinov2-small]",
 )
 @click.option("--size", type=int, help="Working size, a multiple of 14 pixels.  [default: 224]")
 @click.option("--min-regions", type=int, help="Fewest regions of a photo.  [default: 10]")
 @click.option("--max-regions", type=int, help="Most regions of a photo.  [default: 36]")
 @click.option("--threshold", type=float, help="Score that a box must pass.  [default: 0.2]")
+@click.option("--crops", is_flag=True, help="With SigLIP, embed each box as a photo of its own.")
 @shard_option("The parts may run at once, with the same --out.")
 @click.option("--float32", is_flag=True, help="Store float32 instead of float16.")
 @click.option("--strict", is_flag=True, help="Stop at a photo that would be skipped.")

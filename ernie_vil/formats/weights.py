@@ -71,6 +71,10 @@ class Weights(dict[str, np.ndarray]):
         self._taken: set[str] = set()
 
     def __getitem__(self, name: str) -> np.ndarray:
+        return self.mapped(name).astype(np.float32, copy=False)
+
+    def mapped(self, name: str) -> np.ndarray:
+        """In its stored precision, for a table of which only some rows are read."""
         if name not in self:
             remedy = "Check that config.json belongs to these weights, or download them again."
             raise InputError(f"has no weight {name}", self.path, remedy=remedy)
@@ -79,7 +83,7 @@ class Weights(dict[str, np.ndarray]):
             remedy = "Use weights that are not quantised."
             raise InputError(f"{name} is stored as {array.dtype}", self.path, remedy=remedy)
         self._taken.add(name)
-        return array.astype(np.float32, copy=False)
+        return array
 
     def renamed(self, rename: Callable[[str], str]) -> "Weights":
         return Weights({rename(name): array for name, array in self.items()}, self.path)

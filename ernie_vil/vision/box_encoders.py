@@ -13,7 +13,7 @@ from ernie_vil.towers.siglip import Towers
 from ernie_vil.vision import geometry
 
 if TYPE_CHECKING:
-    from ernie_vil.vision.dinov2 import Dinov2
+    from ernie_vil.vision.networks.dinov2 import Dinov2
 
 DINOV2_METHOD = "dinov2-box-pooling-1"
 """Change the number whenever the same settings and weights would give other features."""
@@ -91,7 +91,7 @@ class Dinov2Boxes:
 
     @cached_property
     def _network(self) -> "Dinov2":
-        from ernie_vil.vision.dinov2 import Dinov2
+        from ernie_vil.vision.networks.dinov2 import Dinov2
 
         return Dinov2(self._files, self._size)
 

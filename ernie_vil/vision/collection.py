@@ -13,7 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import paddle
 from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
@@ -25,7 +24,7 @@ from ernie_vil.data.store import StoreWriter
 from ernie_vil.formats.boxes import GivenBoxes, read_boxes
 from ernie_vil.formats.photos import Photo, PhotoFile, decode_photo, find_photos
 from ernie_vil.formats.regions import Regions
-from ernie_vil.vision.extractor import Extractor, ExtractorSettings, on_cpu
+from ernie_vil.vision.extractor import Extractor, ExtractorSettings
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -128,13 +127,17 @@ def _update(
             summary.skipped[file.id] = outcome.problem
 
     threads, size = thread_count(), extractor.batch_size
-    with _workers(threads) as pool, tqdm(total=len(files), unit="photo", disable=None) as progress:
+    with (
+        _workers(threads, extractor.uses_paddle) as pool,
+        tqdm(total=len(files), unit="photo", disable=None) as progress,
+    ):
         work = needed(_map_ahead(pool, load, files, 2 * size * threads))
         batches = iter(lambda: list(islice(work, size)), [])
         describe = partial(_describe, extractor)
         # A GPU is fed by this thread alone, while the workers decode.
+        on_gpu = extractor.encoder.on_gpu
         done = (
-            _map_ahead(pool, describe, batches, 2 * threads) if on_cpu() else map(describe, batches)
+            map(describe, batches) if on_gpu else _map_ahead(pool, describe, batches, 2 * threads)
         )
         for batch in done:
             for regions, digest in batch:
@@ -166,9 +169,15 @@ def _describe(extractor: Extractor, batch: Sequence[_Work]) -> list[tuple[Region
 
 
 @contextmanager
-def _workers(threads: int) -> Iterator[Executor]:
+def _workers(threads: int, uses_paddle: bool) -> Iterator[Executor]:
     """One batch a core, since only Paddle's products would use several. Its ops free the GIL."""
-    set_threads = paddle.base.core.set_num_threads
+
+    def set_threads(count: int) -> None:
+        if uses_paddle:
+            from ernie_vil.nn import paddle
+
+            paddle.base.core.set_num_threads(count)
+
     pool = ThreadPoolExecutor(threads, initializer=set_threads, initargs=(1,))
     try:
         yield pool

@@ -1,57 +1,69 @@
-"""Photos in, regions out.
-
-A region's feature is DINOv2's patch tokens averaged over its box, followed by the photo's class
-token. So the mean of a photo's regions, which is the model's whole-image slot, holds both.
-"""
+"""Photos in, regions out: a detector or a grid gives boxes, and an encoder describes them."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
-import paddle
-from PIL import Image
 from pydantic import Field, model_validator
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import Settings, Share, validate
-from ernie_vil.data.identity import FeatureIdentity
+from ernie_vil.data.identity import TOWER_METHOD, FeatureIdentity
 from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.formats.photos import Photo
 from ernie_vil.formats.region_tsv import largest_classes
 from ernie_vil.formats.regions import Regions
+from ernie_vil.towers import siglip
 from ernie_vil.vision import geometry
-from ernie_vil.vision.detr import Detr
-from ernie_vil.vision.dinov2 import Dinov2
+from ernie_vil.vision.box_encoders import (
+    DINOV2_METHOD,
+    BoxEncoder,
+    Dinov2Boxes,
+    TowerBoxes,
+    normalised,
+)
 
-METHOD = "dinov2-box-pooling-1"
-"""Change the number whenever the same settings and weights would give other features."""
+if TYPE_CHECKING:
+    from ernie_vil.vision.networks.detr import Detr
+
+METHODS = (DINOV2_METHOD, TOWER_METHOD)
+METHOD = DINOV2_METHOD
 NO_DETECTOR = "none"
-# ImageNet's statistics, on which both networks were trained.
-_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class ExtractorSettings(Settings):
     detector: str = "facebook/detr-resnet-50"
     """A DETR checkpoint by hub name or folder, or `none` for a grid of boxes without classes."""
     encoder: str = "facebook/dinov2-small"
-    """A DINOv2 checkpoint by hub name or folder."""
+    """A DINOv2, SigLIP or SigLIP 2 checkpoint by hub name or folder."""
     size: Annotated[int, Field(ge=28, le=1400)] = 224
-    """Photos are squeezed to a square of this side: a multiple of the encoder's patch, 14."""
+    """The side of the square that the detector and DINOv2 read. SigLIP has its own."""
     min_regions: Annotated[int, Field(ge=1, le=1024)] = 10
     """From the paper."""
     max_regions: Annotated[int, Field(ge=1, le=1024)] = 36
     """From the paper."""
     threshold: Share = 0.2
     """The class probability above which a box is kept (from the paper)."""
+    crops: bool = False
+    """With SigLIP, embed each box as a photo of its own. It is slower, and better for pointing."""
 
     @model_validator(mode="after")
     def _check_limits(self) -> "ExtractorSettings":
         if self.min_regions > self.max_regions:
             raise ValueError(f"min_regions is above max_regions ({self.max_regions})")
         return self
+
+
+def tower_cells(towers: str) -> ExtractorSettings:
+    """A 4 x 4 grid: what search and scoring read."""
+    return ExtractorSettings(encoder=towers, detector=NO_DETECTOR, min_regions=16)
+
+
+def tower_crops(towers: str) -> ExtractorSettings:
+    """Detected objects, each embedded alone: what pointing reads."""
+    return ExtractorSettings(encoder=towers, size=448, min_regions=4, max_regions=12, crops=True)
 
 
 class _Proposals(NamedTuple):
@@ -65,7 +77,14 @@ class Extractor:
 
     def __init__(self, settings: ExtractorSettings | None = None) -> None:
         self.settings = settings or ExtractorSettings()
-        self._encoder_files = Checkpoint.fetch(self.settings.encoder, "dinov2")
+        files = Checkpoint.fetch(self.settings.encoder, "dinov2", siglip.MODEL_TYPE)
+        self.encoder: BoxEncoder
+        if files.config["model_type"] == siglip.MODEL_TYPE:
+            self.encoder = TowerBoxes(siglip.open_towers(self.settings.encoder))
+        elif self.settings.crops:
+            raise InputError("crops need a SigLIP encoder", remedy="Leave crops out.")
+        else:
+            self.encoder = Dinov2Boxes(files, self.settings.size)
         self._detector_files = None
         if self.settings.detector.lower() != NO_DETECTOR:
             self._detector_files = Checkpoint.fetch(self.settings.detector, "detr")
@@ -74,7 +93,7 @@ class Extractor:
     def from_identity(cls, identity: FeatureIdentity, source: Path | None = None) -> "Extractor":
         """The extractor that made the features of a store or model, found at `source`."""
         stored = identity.extractor or {}
-        if stored.get("method") != METHOD:
+        if stored.get("method") not in METHODS:
             raise InputError(
                 "its features were not made by this version's `ernie-vil extract`",
                 source,
@@ -90,16 +109,17 @@ class Extractor:
         """All that decides the features. Boxes that the user gives are no part of it."""
         settings, detector = self.settings, self._detector_files
         extractor = {
-            "method": METHOD,
+            "method": self.encoder.method,
             "names": {
                 "detector": _lasting_name(settings.detector) if detector else NO_DETECTOR,
                 "encoder": _lasting_name(settings.encoder),
             },
             "detector_sha256": detector.digest if detector else None,
-            "encoder_sha256": self._encoder_files.digest,
-            **settings.model_dump(exclude={"detector", "encoder"}),
+            "encoder_sha256": self.encoder.digest,
+            **settings.model_dump(exclude={"detector", "encoder", "crops"}),
+            **({"crops": True} if settings.crops else {}),
         }
-        feature_size = 2 * self._encoder_files.config.get("hidden_size", 768)
+        feature_size = self.encoder.feature_size
         if detector is None:
             return FeatureIdentity(extractor=extractor, feature_size=feature_size)
         # Transformers leaves its default of two unnamed classes out of config.json.
@@ -113,12 +133,13 @@ class Extractor:
         )
 
     def load(self, *, detector: bool = True) -> None:
-        _ = self._encoder, detector and self._detector
+        self.encoder.load()
+        _ = detector and self._detector
 
     @property
     def shrink_to(self) -> int:
-        """For `decode_photo`: twice the working size, so every format ends on the same filter."""
-        return 2 * self.settings.size
+        """For `decode_photo`."""
+        return self.encoder.shrink_to
 
     def prepare(self, photo: np.ndarray | Photo) -> Photo:
         """The photo at the working size. It is small, so many can wait for a batch."""
@@ -129,9 +150,7 @@ class Extractor:
                     remedy="Give uint8 RGB values of shape [height, width, 3].",
                 )
             photo = Photo(photo, photo.shape[1], photo.shape[0])
-        square = (self.settings.size, self.settings.size)
-        resized = Image.fromarray(photo.pixels).resize(square, Image.Resampling.BICUBIC)
-        return photo._replace(pixels=np.asarray(resized))
+        return photo._replace(pixels=self.encoder.prepare(photo.pixels))
 
     def describe(
         self, photos: Sequence[np.ndarray | Photo], boxes: Sequence[np.ndarray] | None = None
@@ -147,26 +166,28 @@ class Extractor:
         described = []
         for start in range(0, len(photos), self.batch_size):
             batch = [self.prepare(photo) for photo in photos[start : start + self.batch_size]]
-            pixels = (np.stack([photo.pixels for photo in batch]) - _MEAN) / _DEVIATION
-            proposed = self._propose(pixels) if boxes is None else []
-            for index, (photo, tokens) in enumerate(zip(batch, self._encoder(pixels), strict=True)):
-                frame = np.array([photo.width, photo.height] * 2, np.float32)
-                if boxes is None:
-                    found = proposed[index]._replace(boxes=proposed[index].boxes * frame)
-                else:
-                    found = _Proposals(_checked(boxes[start + index]))
-                pooled = geometry.pooling_shares(found.boxes / frame, self._encoder.side)
-                # einsum keeps this small product away from NumPy's own pool of threads.
-                pooled = np.einsum("bp,pw->bw", pooled, tokens[1:])
+            pixels = [photo.pixels for photo in batch]
+            frames = [np.array([photo.width, photo.height] * 2, np.float32) for photo in batch]
+            if boxes is None:
+                found = [
+                    each._replace(boxes=each.boxes * frame)
+                    for each, frame in zip(self._propose(pixels), frames, strict=True)
+                ]
+            else:
+                found = [_Proposals(_checked(own)) for own in boxes[start : start + len(batch)]]
+            shares = [each.boxes / frame for each, frame in zip(found, frames, strict=True)]
+            encoded = self.encoder.describe(pixels, shares, crops=self.settings.crops)
+            for photo, each, (features, vector) in zip(batch, found, encoded, strict=True):
                 described.append(
                     Regions(
-                        image_id=str(start + index),
+                        image_id=str(len(described)),
                         width=photo.width,
                         height=photo.height,
-                        boxes=found.boxes.astype(np.float32),
-                        features=np.hstack([pooled, np.broadcast_to(tokens[0], pooled.shape)]),
-                        class_ids=found.class_ids,
-                        class_probs=found.class_probs,
+                        boxes=each.boxes.astype(np.float32),
+                        features=features,
+                        vector=vector,
+                        class_ids=each.class_ids,
+                        class_probs=each.class_probs,
                     )
                 )
         return described
@@ -174,23 +195,29 @@ class Extractor:
     @cached_property
     def batch_size(self) -> int:
         """Enough rows for full-speed products: on a CPU, more would only spill the cache."""
-        photos_at_224 = 4 if on_cpu() else 64
+        if self.encoder.method == TOWER_METHOD and not self.encoder.on_gpu:
+            return 1
+        photos_at_224 = 64 if self.encoder.on_gpu else 4
         return max(1, photos_at_224 * 224**2 // max(224, self.settings.size) ** 2)
 
-    @cached_property
-    def _encoder(self) -> Dinov2:
-        return Dinov2(self._encoder_files, self.settings.size)
+    @property
+    def uses_paddle(self) -> bool:
+        return self.encoder.method != TOWER_METHOD or self._detector_files is not None
 
     @cached_property
-    def _detector(self) -> Detr | None:
-        return Detr(self._detector_files, self.settings.size) if self._detector_files else None
+    def _detector(self) -> "Detr | None":
+        if self._detector_files is None:
+            return None
+        from ernie_vil.vision.networks.detr import Detr
 
-    def _propose(self, pixels: np.ndarray) -> list[_Proposals]:
+        return Detr(self._detector_files, self.settings.size)
+
+    def _propose(self, pixels: Sequence[np.ndarray]) -> list[_Proposals]:
         settings = self.settings
         if self._detector is None:
             return [_Proposals(geometry.grid(settings.min_regions))] * len(pixels)
         proposals = []
-        for logits, centred in zip(*self._detector(pixels), strict=True):
+        for logits, centred in zip(*self._detector(normalised(pixels, settings.size)), strict=True):
             boxes = geometry.corners(centred)
             kept = geometry.choose(
                 boxes,
@@ -203,11 +230,6 @@ class Extractor:
             classes = largest_classes(_softmax(logits[kept, :-1]))
             proposals.append(_Proposals(boxes[kept], *classes))
         return proposals
-
-
-def on_cpu() -> bool:
-    """Paddle starts on a GPU whenever its build has one, and tensors follow it."""
-    return paddle.get_device() == "cpu"
 
 
 def _lasting_name(name: str) -> str:

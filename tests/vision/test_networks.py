@@ -10,8 +10,8 @@ from safetensors.numpy import load_file, save_file
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.checkpoint import Checkpoint
-from ernie_vil.vision.detr import Detr
-from ernie_vil.vision.dinov2 import Dinov2
+from ernie_vil.vision.networks.detr import Detr
+from ernie_vil.vision.networks.dinov2 import Dinov2
 from tests.vision.support import REFERENCE
 
 

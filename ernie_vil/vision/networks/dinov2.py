@@ -8,7 +8,7 @@ import paddle.nn.functional as F
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.formats.weights import Weights
-from ernie_vil.vision.layers import Attention, Linear, Norm, constant, scaled
+from ernie_vil.vision.networks.layers import Attention, Linear, Norm, constant, scaled
 
 
 class Dinov2:

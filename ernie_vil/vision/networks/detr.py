@@ -8,8 +8,8 @@ import paddle.nn.functional as F
 
 from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.formats.weights import Weights
-from ernie_vil.vision.layers import Attention, Linear, Norm, constant
-from ernie_vil.vision.resnet import ResNet
+from ernie_vil.vision.networks.layers import Attention, Linear, Norm, constant
+from ernie_vil.vision.networks.resnet import ResNet
 
 
 class Detections(NamedTuple):

@@ -16,7 +16,7 @@ import paddle.nn.functional as F
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.formats.weights import Weights
-from ernie_vil.vision.layers import Linear, constant
+from ernie_vil.vision.networks.layers import Linear, constant
 
 _PREFIX = re.compile(r"model\.backbone\.(conv_encoder\.)?model\.")
 _BATCH_NORM_EPSILON = 1e-5

@@ -1,0 +1,3 @@
+"""DETR and DINOv2 in Paddle, for inference."""
+
+import ernie_vil.nn  # noqa: F401  (tunes the process before anything here imports Paddle)
