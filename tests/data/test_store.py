@@ -182,8 +182,8 @@ def test_other_files_are_never_overwritten(tmp_path):
         write(path, "b", dtype="float32")
     assert stored(path) == ["a"]
     with h5py.File(path, "a") as file:
-        file.attrs["version"] = 2
-    with pytest.raises(InputError, match="has format 2"):
+        file.attrs["version"] = 3
+    with pytest.raises(InputError, match="has format 3"):
         write(path, "b")
     h5py.File(path, "w").close()
     with pytest.raises(InputError, match="not a feature store"):
