@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_text
+from ernie_vil.core.text import decode_text
 from ernie_vil.formats.photos import find_photos, is_shard, photos_and_shards
 
 MAX_CAPTION_BYTES = 1 << 20
@@ -51,9 +52,6 @@ def _shard_captions(path: Path) -> dict[str, str]:
                 problem = f"{member.name} is larger than the limit of {MAX_CAPTION_BYTES:,} bytes"
                 raise InputError(problem, path, remedy="Remove it from the shard.")
             file = shard.extractfile(member)
-            try:
-                captions[stem] = file.read().decode("utf-8-sig").strip() if file else ""
-            except UnicodeDecodeError:
-                problem = f"{member.name} is not UTF-8 text"
-                raise InputError(problem, path, remedy="Save it as UTF-8.") from None
+            content = file.read() if file else b""
+            captions[stem] = decode_text(content, path / member.name.lstrip("/")).strip()
     return captions

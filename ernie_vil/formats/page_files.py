@@ -21,7 +21,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
 from ernie_vil.formats.forms import DATASET_INFO, read_forms, report_unknown_sizes
 from ernie_vil.formats.pages import Page, split_line
-from ernie_vil.formats.photos import SUFFIXES, Photo, read_photo, upright
+from ernie_vil.formats.photos import SUFFIXES, Photo, is_hidden, read_photo, upright
 from ernie_vil.formats.tesseract import is_word_table
 
 logger = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def page_files(path: Path) -> list[Path]:
     files = sorted(
         file
         for file in path.rglob("*")
-        if not any(part.startswith(".") for part in file.relative_to(path).parts) and file.is_file()
+        if not any(map(is_hidden, file.relative_to(path).parts)) and file.is_file()
     )
     for suffixes in (_ANNOTATIONS, (".tsv",), (".pdf", *SUFFIXES)):
         if found := [file for file in files if file.suffix.lower() in suffixes and _is_page(file)]:
@@ -115,9 +115,12 @@ def _words_along(text: str, corners: np.ndarray) -> Words:
 def _frames(path: Path) -> Iterator[Photo]:
     """A fax or a scanner's TIFF holds many pages."""
     yield read_photo(path)
+    with path.open("rb") as file:
+        if file.read(2) not in (b"II", b"MM"):
+            return
     with Image.open(path) as image:
         with _refusing_damage(path):
-            count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+            count = getattr(image, "n_frames", 1)
         for number in range(1, count):
             with _refusing_damage(path):
                 image.seek(number)

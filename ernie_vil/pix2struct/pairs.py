@@ -13,7 +13,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json, read_text
 from ernie_vil.formats.chart_text import Table, parse_table
 from ernie_vil.formats.documents import document_rows, is_document
-from ernie_vil.formats.photos import SUFFIXES
+from ernie_vil.formats.photos import SUFFIXES, is_hidden
 from ernie_vil.formats.tables import IMAGE_NAMES, Row, first_lines, read_table, unescape_formula
 from ernie_vil.pix2struct.header import TABLE_PROMPT, Box, with_choices
 from ernie_vil.pix2struct.patches import Request
@@ -183,7 +183,7 @@ def _read_charts(folder: Path, images: _Images) -> Iterator[Pair]:
         file
         for file in folder.rglob("*")
         if file.suffix.lower() in (".csv", ".tsv")
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+        and not any(map(is_hidden, file.relative_to(folder).parts))
     )
     shared = images.by_stem()
     for parent, tables in groupby(sorted(files, key=lambda x: (x.parent, x)), lambda x: x.parent):

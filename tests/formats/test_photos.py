@@ -1,16 +1,18 @@
 import io
+import os
 import struct
 import tarfile
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.photos import decode_photo, find_photos, read_photo
+from ernie_vil.formats.photos import decode_photo, find_photos, list_photos, read_photo
 
 GREY = np.add.outer(np.arange(32) * 2, np.arange(48) * 4).astype(np.uint8)
 COLOUR = np.stack([GREY, 255 - GREY, GREY // 2], axis=-1)
@@ -140,5 +142,93 @@ def test_nothing_to_find(tmp_path):
     with pytest.raises(InputError, match="holds no photos"):
         find_photos(tmp_path)
     (tmp_path / "0.tar").write_text("not a shard")
-    with pytest.raises(InputError, match=r"0\.tar: damaged"):
+    with pytest.raises(InputError, match=r"no photo could be listed: 0\.tar: damaged"):
         find_photos(tmp_path)
+
+
+NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8))
+JPEG_KINDS = [{}, {"progressive": True}, {"restart_marker_blocks": 1}]
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+@pytest.mark.parametrize("trailer", [b"", b"\0\0\1\n\xff\xc0\0\0SEFT", b"\xff\xd8\xff\xe0 preview"])
+def test_a_whole_jpeg_needs_no_end_marker(options, trailer):
+    content = saved(NOISE, "JPEG", **options)
+    found = decode_photo(content[:-2] + trailer, "panorama")
+    np.testing.assert_array_equal(found.pixels, decode_photo(content, "plain").pixels)
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+def test_a_jpeg_cut_inside_its_last_scan_is_never_filled_in(options):
+    content = saved(NOISE, "JPEG", **options)
+    start = content.rindex(b"\xff\xda") + 16
+    at_restarts = [at for at in range(start, len(content)) if content[at : at + 2] == b"\xff\xd3"]
+    for end in [*range(start, len(content) - 16, 41), *at_restarts]:
+        with pytest.raises(InputError, match="damaged photo"):
+            decode_photo(content[:end], "cut")
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_exif_that_cannot_be_parsed_is_passed_over(kind):
+    exif = b"Exif\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x01\0\0"
+    assert_shows(saved(Image.fromarray(COLOUR), kind, exif=exif, dpi=(72, 72)), COLOUR)
+
+
+def test_a_pngs_metadata_may_be_large_or_damaged_but_not_its_pixels():
+    assert_shows(saved(Image.fromarray(COLOUR), "PNG", icc_profile=bytes(3 << 20)), COLOUR)
+    content = saved(Image.fromarray(COLOUR), "PNG", dpi=(300, 300))
+    assert_shows(content.replace(b"pHYs\0", b"pHYs\1"), COLOUR)
+    with pytest.raises(InputError):
+        decode_photo(content.replace(b"IDATx", b"IDATy"), "a.png")
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_heic_is_read_upright(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content, options = io.BytesIO(), {"quality": -1, "chroma": 444, "exif": exif.tobytes()}
+    pillow_heif.encode("RGB", COLOUR.shape[1::-1], COLOUR.tobytes(), content, **options)
+    assert_shows(content.getvalue(), np.rot90(COLOUR, -1) if orientation == 6 else COLOUR)
+
+
+def make_files(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(saved(NOISE, "TIFF"))
+
+
+def test_recycle_bins_and_snapshots_are_not_the_users_photos(tmp_path):
+    bins = ["#recycle", "#snapshot/May", "$RECYCLE.BIN/S-1", "a/@Recycle", "@Recently-Snapshot"]
+    make_files(tmp_path, [f"{folder}/1.jpg" for folder in [*bins, "#1 trip", "recycle"]])
+    assert [photo.id for photo in find_photos(tmp_path)] == ["#1 trip/1.jpg", "recycle/1.jpg"]
+    assert len(find_photos(tmp_path / "#snapshot")) == 1
+
+
+def test_raw_and_jpeg_xl_are_counted_unless_a_jpeg_stands_beside_them(tmp_path):
+    make_files(tmp_path, ["1.NEF", "1.jpg", "2.dng", "3.jxl"])
+    plain, raw, newer = find_photos(tmp_path)
+    assert plain.id == "1.jpg"
+    for photo, kind in ((raw, "RAW"), (newer, "JPEG XL")):
+        with pytest.raises(InputError, match=f"{photo.id}: {kind} files are not read"):
+            photo.read()
+
+
+def test_what_cannot_be_listed_is_named_and_its_photos_are_not_gone(tmp_path, monkeypatch, caplog):
+    make_files(tmp_path, ["1.jpg", "locked/2.jpg"])
+    (tmp_path / "disk").symlink_to(tmp_path / "unmounted")
+    with tarfile.open(tmp_path / "0.tar", "w") as shard:
+        shard.add(tmp_path / "1.jpg", "3.jpg")
+    os.truncate(tmp_path / "0.tar", 5000)
+    scandir = os.scandir
+
+    def refuse_locked(folder):  # permissions do not stop root
+        if folder.endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refuse_locked)
+    listing = list_photos(tmp_path)
+    assert [photo.id for photo in listing.photos] == ["1.jpg"]
+    assert all(f"{name}: " in caplog.text for name in ("locked", "disk", "0.tar"))
+    assert all(map(listing.may_hide, ["locked/2.jpg", "disk/a/b.jpg", "0.tar/3.jpg"]))
+    assert not listing.may_hide("locked.jpg")
