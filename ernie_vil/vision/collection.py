@@ -22,7 +22,7 @@ from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
 from ernie_vil.data.store import StoreWriter
 from ernie_vil.formats.boxes import GivenBoxes, read_boxes
-from ernie_vil.formats.photos import Photo, PhotoFile, decode_photo, find_photos
+from ernie_vil.formats.photos import Photo, PhotoFile, decode_photo, list_photos
 from ernie_vil.formats.regions import Regions
 from ernie_vil.vision.extractor import Extractor, ExtractorSettings
 
@@ -68,13 +68,17 @@ def extract_photos(
     parts, which may run side by side on one store. `strict` stops at a photo that would be
     skipped. `prune` allows most of the store to be dropped, which is usually a wrong folder.
     """
-    summary = Summary()
-    files = find_photos(folder)
+    listing = list_photos(folder)
+    files, unlisted = listing.photos, listing.unreadable.items()
+    if strict and unlisted:
+        name, why = min(unlisted)
+        raise InputError(why, folder / name, remedy="Mend it, or move it out of the folder.")
+    summary = Summary(skipped={name: why for name, why in unlisted if _in_shard(name, shard)})
     given: dict[str, GivenBoxes] = {}
     if boxes:
         given, absent = _boxes_by_photo(boxes, files, folder, strict)
         files = [file for file in files if file.id in given]
-        summary.skipped = {name: "no such photo" for name in absent if _in_shard(name, shard)}
+        summary.skipped |= {name: "no such photo" for name in absent if _in_shard(name, shard)}
     extractor = settings if isinstance(settings, Extractor) else Extractor(settings)
     identity = extractor.identity
     if boxes:
@@ -83,6 +87,7 @@ def extract_photos(
     with StoreWriter(store_path, identity, dtype=dtype, shard_seconds=SHARD_SECONDS) as writer:
         gone = sorted(writer.digests.keys() - {file.id for file in files})
         if not prune:
+            gone = [name for name in gone if not listing.may_hide(name)]
             _refuse_wholesale_removal(gone, len(writer.digests), store_path, boxes or folder)
         for name in gone:
             if _in_shard(name, shard):
