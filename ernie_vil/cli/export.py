@@ -19,6 +19,7 @@ def export(model: Path, overrides: tuple[str, ...], out: Path, int8: bool) -> No
     such as model.network.fusion=sum. Prints the folder.
     """
     from ernie_vil.core.settings import Settings, validate, with_overrides
+    from ernie_vil.data.training_record import TrainingRecord
     from ernie_vil.model.building import ModelSettings, load_model
     from ernie_vil.model.export.writing import export_model
 
@@ -26,5 +27,6 @@ def export(model: Path, overrides: tuple[str, ...], out: Path, int8: bool) -> No
         model: ModelSettings = ModelSettings()
 
     settings = validate(Overrides, with_overrides({}, overrides), None).model
-    export_model(load_model(model, settings=settings), out, int8=int8)
+    network = load_model(model, settings=settings)
+    export_model(network, out, int8=int8, trained_on=TrainingRecord.read(model))
     click.echo(out)

@@ -3,11 +3,14 @@
 import logging
 import os
 import sys
+from pathlib import Path
 
 import click
 
 from ernie_vil import __version__
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.outputs import replacing
+from ernie_vil.core.stopping import exit_cleanly_on_signals
 
 # Command name -> module in this package, whose attribute of that name (with _ for -) it runs.
 COMMANDS: dict[str, str] = {
@@ -39,6 +42,9 @@ COMMANDS: dict[str, str] = {
     "doctor": "doctor",
 }
 
+_OUTPUTS = {"out", "result_file", "draw"}
+_ADD_TO_THEIR_OUTPUT = {"extract", "import-features", "ask"}  # each checks that the file is its own
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -48,7 +54,23 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = __import__(f"ernie_vil.cli.{COMMANDS[cmd_name]}", fromlist=["*"])
-        return getattr(module, cmd_name.replace("-", "_"))
+        return _guard_outputs(getattr(module, cmd_name.replace("-", "_")))
+
+
+def _guard_outputs(command: click.Command) -> click.Command:
+    """No command may replace its own input, so none has to check for that."""
+    for inner in getattr(command, "commands", {}).values():
+        _guard_outputs(inner)
+    for parameter in command.params:
+        if parameter.name in _OUTPUTS and command.name not in _ADD_TO_THEIR_OUTPUT:
+            parameter.callback = parameter.callback or _mark_as_output
+    return command
+
+
+def _mark_as_output(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+    if isinstance(path, Path):
+        context.with_resource(replacing(path))
+    return path
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -63,7 +85,8 @@ def run(command: click.Command) -> None:
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO if os.environ.get("PADDLE_TRAINER_ID", "0") == "0" else "ERROR")
     try:
-        command()
+        with exit_cleanly_on_signals():
+            command()
     except InputError as error:
         _fail(str(error))
     except OSError as error:

@@ -40,12 +40,12 @@ def start(config: Path, overrides: tuple[str, ...], purpose: "Purpose" = "train"
 
 
 def show_metrics(metrics: dict[str, Any], folder: Path) -> None:
-    from ernie_vil.core.files import write_json
     from ernie_vil.engine.processes import rank
+    from ernie_vil.engine.results import save_metrics
 
     if rank() == 0:
         click.echo(json.dumps(metrics, indent=2))
-        write_json(folder / "metrics.json", metrics)
+        save_metrics(folder / "metrics.json", metrics)
 
 
 @click.command()
@@ -79,6 +79,7 @@ def evaluate(
     """Score a model, and write a leaderboard file.
 
     Metrics are printed, and saved as metrics.json beside --out, or else in the recipe's run folder.
+    An earlier one becomes metrics.1.json, and so on.
     """
     from ernie_vil.tasks import workflows
 

@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.outputs import refuse_if_output
 from ernie_vil.core.text import as_utf8, split_lines
 
 STANDARD_INPUT = Path("-")
@@ -27,6 +29,7 @@ def require_file(path: Path, remedy: str = "Check the path.") -> Path:
         raise InputError("expected a file, found a folder", path, remedy=remedy)
     if not path.exists():
         raise InputError("no such file", path, remedy=remedy)
+    refuse_if_output(path)
     return path
 
 
@@ -90,7 +93,17 @@ def read_json(path: Path, *, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a temporary name for a file or folder, which becomes `path` if all goes well."""
+    """Yield a temporary name for a file or folder, which becomes `path` if all goes well.
+
+    A link stays, and its target is replaced. A pipe or device is sent the finished file.
+    """
+    if _is_stream(path):
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, path.name)
+            with Path(folder, path.name).open("rb") as whole, path.open("ab") as stream:
+                shutil.copyfileobj(whole, stream)
+        return
+    path = Path(os.path.realpath(path)) if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     stem = f".{path.name[:100]}.{uuid.uuid4().hex[:8]}"
     partial = path.with_name(stem + PARTIAL_SUFFIX)
@@ -103,10 +116,18 @@ def atomic_path(path: Path) -> Iterator[Path]:
             path.rename(replaced)  # a folder cannot be renamed over a full one
         partial.replace(path)
         _flush_to_disk(path.parent)
-        shutil.rmtree(replaced, ignore_errors=True)
     finally:
+        if replaced.exists() and not path.exists():  # stopped between the two renames
+            replaced.rename(path)
+        shutil.rmtree(replaced, ignore_errors=True)
         shutil.rmtree(partial, ignore_errors=True)
         partial.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
+        return True  # even when the shell has pointed it at a file
+    return path.exists() and not path.is_file() and not path.is_dir()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,9 +44,13 @@ def tuned_start() -> Iterator[int]:
     _keep_freed_memory()
     # Paddle warns about any value but 1, and leaves its own behind for child processes.
     asked = os.environ.pop("OMP_NUM_THREADS", None)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         yield threads
     finally:
+        # Paddle takes SIGTERM over, and reports it as a crash.
+        if on_sigterm is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)
         os.environ.pop("OMP_NUM_THREADS", None)
         if asked is not None:
             os.environ["OMP_NUM_THREADS"] = asked

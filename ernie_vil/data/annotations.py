@@ -28,6 +28,7 @@ from ernie_vil.data.features import FeatureIdentity, FeatureSource, open_feature
 from ernie_vil.data.identity import common_identity
 from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_photos
 from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.training_record import PHOTOS, Digests, as_digests, digest_of
 from ernie_vil.formats.inline_rows import InlineRegions, Layout, is_inline
 from ernie_vil.formats.refer import Expression
 from ernie_vil.formats.regions import Regions
@@ -61,9 +62,8 @@ class Annotations(Generic[Row]):
         self.reader: Reader[Row] = reader
         self.data: DataSettings = data
         opened = cache(open_features)
-        self._parts: list[_Part] = [
-            _Part(source, reader, data, training, opened) for source in data.sources(*splits)
-        ]
+        sources = data.own_rows(splits, reader.read, training=training)
+        self._parts: list[_Part] = [_Part(s, reader, data, training, opened) for s in sources]
         self._starts = np.cumsum([0, *(len(part.used) for part in self._parts)]).tolist()
         self.features_path = self._parts[0].features_path
         self.identity = common_identity([(p.features_path, p.identity) for p in self._parts])
@@ -105,6 +105,12 @@ class Annotations(Generic[Row]):
             remedy = "Label or remove them. A separate file of labels is the source's `labels`."
             raise InputError(f"{problem}, as this one", *self.place(int(labelled.argmin())), remedy)
         return bool(labelled.all())
+
+    def digests(self) -> Digests:
+        def build() -> Iterator[Arrays]:
+            return (part.digests(self.reader.noun) for part in self._parts)
+
+        return cached_arrays("example_digests", key_of(self.key, self.reader.noun), build)
 
     def summary(self, tokenizer: Tokenizer) -> dict[str, Any]:
         lengths = 2 + np.array([len(tokenizer.ids(row.text)) for row in self])
@@ -155,7 +161,7 @@ class _Part:
             self.positions = np.arange(len(self.records))
         else:
             paths = tuple(data.feature_paths([source]))
-            features = opened(paths)
+            self.features = features = opened(paths)
             self.features_path, self.identity = paths[0], features.identity
             self.regions = lru_cache(1)(features.read)
             self.positions = self._choose(features, exclude, data.max_missing if training else None)
@@ -166,6 +172,15 @@ class _Part:
         if self.inline is not None:
             return self.inline.place(row)
         return self.source.path, int(self.arrays["lines"][row])
+
+    def digests(self, kind: str) -> Arrays:
+        records = (json.loads(self.records.text(row)) for row in self.used)
+        if self.inline is not None:  # they name no photo, and their features are slow to read
+            rows = (json.dumps({**record, "line": None}) for record in records)
+            return {kind: as_digests(map(digest_of, rows))}
+        photos = self.features.photo_digests(self.positions[self.used])
+        texts = (" ".join(record["text"].lower().split()) for record in records)
+        return {PHOTOS: photos, kind: as_digests(map(digest_of, photos.tolist(), texts))}
 
     def _choose(
         self, features: FeatureSource, exclude: Sequence[Path], max_missing: float | None

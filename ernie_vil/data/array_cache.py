@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,12 +17,15 @@ from ernie_vil.core.files import (
     atomic_path,
     cache_folder,
     file_digest,
-    read_json,
+    require_file,
     write_json,
     write_text,
 )
 
 FORMAT_VERSION = 1
+"""Part of every key. Checkpoints and indexes store keys, so it stays."""
+_BUILDERS_VERSION = 2
+"""Raise it when a reader gives another result for the same file."""
 _INDEX = "arrays.json"
 _REMEMBER_ABOVE_BYTES = 64 << 20
 _SETTLED_SECONDS = 2  # a file may change again within one tick of its clock
@@ -40,7 +44,7 @@ def content_digest(path: Path) -> str:
     """`file_digest`, remembered for a large file until the system says that it was written to."""
     if not path.is_file() or path.stat().st_size < _REMEMBER_ABOVE_BYTES:
         return file_digest(path)
-    return _remembered([path.resolve()], lambda: file_digest(path))
+    return _remembered([require_file(path).resolve()], lambda: file_digest(path))
 
 
 def folder_digest(folder: Path, files: Sequence[Path]) -> str:
@@ -62,23 +66,30 @@ def _remembered(paths: Sequence[Path], digest: Callable[[], str]) -> str:
     if time.time() - changed < _SETTLED_SECONDS:
         return digest()
     memo = cache_folder("digests") / stamps.hexdigest()[:32]
-    if not memo.exists():
-        write_text(memo, digest())
-    return memo.read_text()
+    with suppress(OSError, ValueError):
+        if re.fullmatch(r"([0-9a-f]{32}){1,2}", remembered := memo.read_text()):
+            return remembered
+    write_text(memo, found := digest())
+    return found
 
 
 def cached_arrays(kind: str, key: str, build: Callable[[], Iterable[Arrays]]) -> Arrays:
     """`build` yields chunks, which are joined name by name. Only one process runs it."""
-    folder = cache_folder(kind) / key
+    folder = cache_folder(kind) / f"{key}-{_BUILDERS_VERSION}"
     with FileLock(folder.with_suffix(".lock")):
-        if not (folder / _INDEX).exists():
-            with atomic_path(folder) as partial:
-                _write(partial, build())
+        with suppress(OSError, ValueError):  # absent, or cut short by a full disk or a cleaner
+            return _mapped(folder)
+        with atomic_path(folder) as partial:
+            _write(partial, build())
+        return _mapped(folder)
+
+
+def _mapped(folder: Path) -> Arrays:
     return {
         name: np.memmap(folder / name, dtype, "r", shape=tuple(shape)).view(np.ndarray)
         if shape[0]
         else np.empty(shape, dtype)
-        for name, (dtype, shape) in read_json(folder / _INDEX).items()
+        for name, (dtype, shape) in json.loads((folder / _INDEX).read_bytes()).items()
     }
 
 

@@ -26,6 +26,7 @@ from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.data.masking import NODE_COLUMNS, locate_nodes
 from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_photos
 from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.data.training_record import CAPTIONS, PHOTOS, Digests
 from ernie_vil.formats.captions import caption_files, is_filelist, read_captions
 from ernie_vil.scene_graph.graph import SceneGraph, read_graphs
 
@@ -45,7 +46,7 @@ class Corpus:
         training: bool,
         graphs: bool = False,
     ) -> None:
-        sources = data.sources(*splits)
+        sources = data.own_rows(splits, lambda s: read_captions(s.path, s.split), training=training)
         self.tokenizer, self.data = tokenizer, data
         # A name is looked for only in its source's own features: two corpora may both have 1.jpg.
         paths = [tuple(data.feature_paths([source])) for source in sources]
@@ -102,6 +103,11 @@ class Corpus:
     def photos(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct photos' positions, each one's first caption, and each caption's photo."""
         return np.unique(self.positions, return_index=True, return_inverse=True)
+
+    def digests(self) -> Digests:
+        """A photo's other captions give it away too, so a caption counts as its photo."""
+        photos = self.features.photo_digests(self.positions)
+        return {PHOTOS: photos, CAPTIONS: photos}
 
     def summary(self) -> dict[str, Any]:
         uses = [use for _, use in self._uses]

@@ -49,6 +49,7 @@ class _Entry(NamedTuple):
     path: Path
     line: int | None
     read: Callable[[], tuple[Regions, FeatureIdentity]]
+    source_digest: bytes = b""
 
 
 def import_features(
@@ -106,8 +107,9 @@ def import_features(
 def _entries(path: Path) -> Iterator[_Entry]:
     if is_store(path):
         store = Store(path)
-        for position, image_id in enumerate(store.ids()):
-            yield _Entry(image_id, path, None, partial(_from_store, store, position))
+        rows = zip(store.ids(), store.texts("source_digests"), strict=True)
+        for position, (image_id, digest) in enumerate(rows):
+            yield _Entry(image_id, path, None, partial(_from_store, store, position), digest)
     elif is_lmdb(path):
         file = RegionLmdb(path)
         for position, image_id in enumerate(file.ids()):
@@ -195,7 +197,7 @@ def _in_parallel(
         try:
             regions, identity = entry.read()
             require_like(usual, identity, regions.image_id, entry.path, entry.line)
-            return to_row(regions, layout)
+            return to_row(regions, layout, decode(entry.source_digest))
         except InputError as error:
             return type(error)(error.problem, error.path or entry.path, entry.line, error.remedy)
 

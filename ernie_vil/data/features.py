@@ -4,16 +4,19 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.data.array_cache import Arrays, cached_arrays, key_of
 from ernie_vil.data.identity import FeatureIdentity, common_identity, differences
 from ernie_vil.data.image_names import NameIndex, ambiguous
 from ernie_vil.data.shard import checksum, decode
-from ernie_vil.data.store_reader import Store, is_store
+from ernie_vil.data.store_reader import Store, features_digest, is_store
+from ernie_vil.data.training_record import as_digests, digest_of
 from ernie_vil.formats.filelist import expand_parts
 from ernie_vil.formats.region_lmdb import RegionLmdb, is_lmdb
 from ernie_vil.formats.region_tsv import RegionTsv
@@ -101,6 +104,18 @@ class FeatureSource:
         digests = "".join(part.fingerprint for part in self._parts)
         return hashlib.sha256(digests.encode()).hexdigest()
 
+    def photo_digests(self, positions: np.ndarray) -> np.ndarray:
+        """A uint64 for each position, which follows the photo's content and not its name."""
+        wanted, back = np.unique(positions, return_inverse=True)
+
+        def build() -> Iterator[Arrays]:
+            for part, (start, stop) in zip(self._parts, pairwise(self._starts), strict=True):
+                own = wanted[(start <= wanted) & (wanted < stop)] - start
+                yield {"digests": part.photo_digests(own)}
+
+        key = key_of(self.fingerprint, digest_of(wanted.tobytes()))
+        return cached_arrays("photo_digests", key, build)["digests"][back]
+
     def _require_copies(self, name: str, positions: list[int]) -> None:
         """Published files repeat some rows, and lists of files overlap. That does no harm."""
         images = map(self.read, positions)
@@ -156,6 +171,10 @@ class _Published:
 
     def image_id(self, position: int) -> str:
         return decode(self.ids()[position])
+
+    def photo_digests(self, positions: np.ndarray) -> np.ndarray:
+        shown = tqdm(positions.tolist(), "Identifying photos", leave=False, disable=None, delay=2)
+        return as_digests(features_digest(self.read(position).features) for position in shown)
 
     def read(self, position: int) -> Regions:
         regions, class_size = self.file.decode(position)

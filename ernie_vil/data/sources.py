@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,13 +14,23 @@ from pydantic import BeforeValidator, Field, PositiveInt
 from ernie_vil.core.errors import InputError, list_some, suggest
 from ernie_vil.core.files import cache_folder, write_text
 from ernie_vil.core.settings import OneOrMore, Settings, Share
-from ernie_vil.data.array_cache import key_of
+from ernie_vil.data.array_cache import (
+    Arrays,
+    Ragged,
+    cached_arrays,
+    content_digest,
+    key_of,
+    strings,
+)
 from ernie_vil.data.features import FeatureSource
 from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
 from ernie_vil.formats.id_lists import read_ids
+from ernie_vil.formats.inline_rows import is_inline
 
 logger = logging.getLogger(__name__)
+
+_NO_SUCH_LABEL = "(none)"
 
 
 class Source(Settings):
@@ -30,7 +41,7 @@ class Source(Settings):
     labels: Path | None = None
     """The second file of a set that has one: VQA's annotations, or RefCOCO's instances.json."""
     split: str | None = None
-    """The rows to take from a file that labels them with splits."""
+    """The rows to take from a file that labels them. By default, those with this split's name."""
     images: Path | None = None
     """Use only the photos that this file lists."""
     first_images: PositiveInt | None = None
@@ -69,6 +80,8 @@ class DataSettings(Settings):
     """The split that picks the best checkpoint."""
     exclude: OneOrMore[Path] = ()
     """Lists of photos that must stay out of training, such as a benchmark's test photos."""
+    allow_trained_on: bool = False
+    """Score examples that the model was trained on. The figures are then marked `trained_on`."""
     max_missing: Share = 0.01
     """Training skips photos without features, up to this share of a source. Evaluation never."""
     max_length: Annotated[int, Field(ge=3)] = 48
@@ -89,6 +102,47 @@ class DataSettings(Settings):
 
     def exclusion_lists(self) -> list[Path]:
         return [self.root / path for path in self.exclude]
+
+    def files(self, *splits: str) -> list[Path]:
+        """Every file that these splits name."""
+        sources = self.sources(*splits)
+        named = [path for s in sources for path in (s.path, s.labels, s.images, s.graphs) if path]
+        return list(dict.fromkeys([*named, *self.feature_paths(sources)]))
+
+    def own_rows(
+        self, splits: Sequence[str], read: Callable[[Source], Iterable[object]], *, training: bool
+    ) -> list[Source]:
+        """`sources`, where a file that labels its rows gives each split only its own."""
+        return [
+            _with_label(source, [name, "train"] if training else [name], read)
+            for name in splits
+            for source in self.sources(name)
+        ]
+
+
+def _with_label(
+    source: Source, labels: Sequence[str], read: Callable[[Source], Iterable[object]]
+) -> Source:
+    if source.split or source.images or source.photo_range:  # the recipe has chosen
+        return source
+    if not source.path.is_file() or is_inline(source.path):
+        return source
+
+    def probe() -> Iterator[Arrays]:
+        # A file without labels gives its first row whatever is asked for.
+        for label in _NO_SUCH_LABEL, *labels:
+            with suppress(InputError):
+                for _ in read(source.model_copy(update={"split": label})):
+                    yield strings("label", [label])
+                    return
+        raise LookupError  # other labels, or a fault that reading will report
+
+    try:
+        found = cached_arrays("labels", key_of(content_digest(source.path), labels), probe)
+    except LookupError:
+        return source
+    label = Ragged(found, "label").text(0)
+    return source if label == _NO_SUCH_LABEL else source.model_copy(update={"split": label})
 
 
 @dataclass(frozen=True)

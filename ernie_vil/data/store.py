@@ -5,6 +5,7 @@ finish joins small shards, and if one remains it becomes STORE.h5. Every step is
 the store is whole at every moment.
 """
 
+import logging
 import os
 import shutil
 import time
@@ -27,6 +28,8 @@ from ernie_vil.data.shard import Layout, Row
 from ernie_vil.data.store_reader import Store, shard_folder
 from ernie_vil.formats.region_tsv import largest_classes
 from ernie_vil.formats.regions import Regions
+
+logger = logging.getLogger(__name__)
 
 MAX_BUFFERED_BYTES = 128 << 20
 MAX_JOINED_BYTES = 4_000_000_000
@@ -92,6 +95,11 @@ class StoreWriter:
                     try:
                         if finished:
                             self._join_shards()
+                    except OSError as error:  # the new images are in, and the store is whole
+                        logger.warning(
+                            f"warning: {self.path} is complete, but its shards could not be joined "
+                            f"({error.strerror or error}). Keep {self._folder.name} beside it."
+                        )
                     finally:
                         self._delete_unlisted()
 

@@ -3,17 +3,19 @@
 import hashlib
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, compress, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.data.shard import Shard, id_hashes, read_list
+from ernie_vil.data.training_record import as_digests, digest_of
 from ernie_vil.formats.regions import Regions
 from ernie_vil.formats.row_file import locate
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_DIGESTED_REGIONS = 4  # enough to tell photos apart, at a ninth of the reading
 
 
 def is_store(path: Path) -> bool:
@@ -21,6 +23,12 @@ def is_store(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(8) == _HDF5_SIGNATURE or path.suffix.lower() in (".h5", ".hdf5")
+
+
+def features_digest(features: np.ndarray) -> int:
+    """The same in a TSV, an LMDB and a store of either precision."""
+    with np.errstate(over="ignore"):
+        return digest_of(features[:_DIGESTED_REGIONS].astype(np.float16).tobytes())
 
 
 def shard_folder(path: Path) -> Path:
@@ -84,6 +92,23 @@ class Store:
     def read(self, position: int) -> Regions:
         shard, row = self._locate(position)
         return shard.read(row)
+
+    def photo_digests(self, positions: np.ndarray) -> np.ndarray:
+        """For rising positions: of the photo's file, or for imported features of the features."""
+        chosen = np.zeros(len(self), bool)
+        chosen[positions] = True
+        sources = zip(
+            positions.tolist(), compress(self.texts("source_digests"), chosen), strict=True
+        )
+        return as_digests(
+            digest_of(source) if source else features_digest(self._first_features(position))
+            for position, source in sources
+        )
+
+    def _first_features(self, position: int) -> np.ndarray:
+        shard, row = self._locate(position)
+        start, stop = shard.column("offsets", row, row + 2).tolist()
+        return shard.column("features", start, min(stop, start + _DIGESTED_REGIONS))
 
     @cached_property
     def fingerprint(self) -> str:

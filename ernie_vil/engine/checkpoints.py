@@ -41,6 +41,7 @@ def save(stepper: Stepper, folder: Path, state: Mapping[str, Any]) -> None:
         with atomic_path(folder) as partial:
             partial.mkdir()
             stepper.task.save(partial)
+            stepper.task.trained_on.write(partial)
             stepper.optimizer.save(partial)
             write_json(partial / STATE_FILE, {"format_version": FORMAT_VERSION, **state, **own})
             with suppress(OSError):  # safetensors ignores the umask, which locks colleagues out

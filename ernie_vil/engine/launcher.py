@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.stopping import STOP_SIGNALS, handling
 
 MAX_PROCESSES = 256
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 KILLED_REMEDY = (
     "If memory ran out, raise train.accumulation or lower train.workers. "
     "The same command continues from what was last saved."
@@ -50,8 +50,7 @@ def run_workers(command: Sequence[str], count: int, timeout: float = float("inf"
             worker.send_signal(number)
 
     with ExitStack() as stack:
-        for number in STOP_SIGNALS:
-            stack.callback(signal.signal, number, signal.signal(number, forward))
+        stack.enter_context(handling(forward))
         logs = [None, *(stack.enter_context(tempfile.TemporaryFile()) for _ in range(1, count))]
         lost_log = stack.enter_context(tempfile.NamedTemporaryFile("w+"))
         shared[_LOST_LOG] = lost_log.name

@@ -16,6 +16,7 @@ from contextlib import suppress
 
 from paddle.base import core
 
+from ernie_vil.core.stopping import STOP_SIGNALS
 from ernie_vil.engine import launcher
 
 STORE_ERRORS = (RuntimeError, OSError, ValueError)
@@ -54,7 +55,7 @@ class Presence:
             atexit.register(self._leave)
             return
         try:
-            for number in launcher.STOP_SIGNALS:
+            for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
             if lost := self._watch(worker):
                 logger.error(

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 
 from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.stopping import STOP_SIGNALS
 from ernie_vil.engine import devices, launcher, processes
 from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.task import Batch, Task
@@ -83,7 +84,7 @@ def _work(
     task: Task[Any, Any], steps: range, parts: int, pipe: BinaryIO, inherited: list[BinaryIO]
 ) -> None:
     gc.freeze()  # collecting the parent's tensors would call into a device that is not ours
-    for number in launcher.STOP_SIGNALS:  # the trainer decides when to stop
+    for number in STOP_SIGNALS:  # the trainer decides when to stop
         signal.signal(number, signal.SIG_IGN)
     for other in inherited:
         other.close()

@@ -6,7 +6,6 @@ With one process, every call here is free. With several, all must make the same 
 import io
 import logging
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
@@ -86,7 +85,6 @@ def main_first() -> Iterator[None]:
 
 def launch_if_needed(argv: Sequence[str]) -> None:
     """Start of a command: join the group as a worker, or rerun `ernie-vil ARGV` as workers."""
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Paddle's handler reports it as a crash
     if join():
         return
     devices.warn_of_wrong_build()

@@ -1,13 +1,13 @@
-"""Turns SIGTERM and Ctrl-C into a request to save and stop."""
+"""Turns SIGTERM, SIGHUP and Ctrl-C into a request to save and stop."""
 
+import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-from ernie_vil.engine.launcher import STOP_SIGNALS
+from ernie_vil.core.stopping import handling
 
 
 class StopRequest:
@@ -18,13 +18,10 @@ class StopRequest:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if threading.current_thread() is threading.main_thread():
-                for number in STOP_SIGNALS:
-                    before = signal.signal(number, self._receive)
-                    # Paddle's store takes an interrupted read for a lost process.
-                    signal.siginterrupt(number, False)
-                    stack.callback(signal.signal, number, before or signal.SIG_DFL)
+        with handling(self._receive) as numbers:
+            for number in numbers if os.name == "posix" else ():
+                # Paddle's store takes an interrupted read for a lost process.
+                signal.siginterrupt(number, False)
             yield
 
     @contextmanager

@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar
 
 import paddle
 
+from ernie_vil.data.training_record import TrainingRecord
+
 Example = TypeVar("Example")
 Inputs = TypeVar("Inputs")
 
@@ -55,6 +57,8 @@ class Task(ABC, Generic[Example, Inputs]):
     loss_names: tuple[str, ...]
     shares_rows = False
     """Whether the loss compares examples with each other, and so needs `share`."""
+    trained_on = TrainingRecord()
+    """All that the model has learned from, this run included. Each checkpoint keeps it."""
 
     @abstractmethod
     def plan(self, step: int) -> Sequence[Example]:
@@ -85,7 +89,7 @@ class Task(ABC, Generic[Example, Inputs]):
         raise NotImplementedError
 
     def conclude(self) -> None:
-        """Derive what depends on the final weights, before they are saved. As for `validate`."""
+        """Derive what depends on the weights, before each planned save. As for `validate`."""
 
     def validate(self) -> Validation | None:
         """Score held-out data, if there is any. Every process calls it, in eval mode."""

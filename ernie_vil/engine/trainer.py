@@ -39,7 +39,7 @@ def train(
     `recipe` is all the run's settings, typed or as JSON values; `settings` replace its "train".
     `movable` are its dotted keys that may change on resume, because `task.identity()` covers what
     they hold.
-    After SIGTERM or Ctrl-C it saves and raises SystemExit, so that no later stage starts.
+    After SIGTERM, SIGHUP or Ctrl-C it saves and raises SystemExit, so no later stage starts.
     """
     with ExitStack() as stack:
         if processes.rank() == 0:
@@ -135,6 +135,8 @@ class _Run:
         stale = 0 < minutes * 60 <= time.monotonic() - self.saved_at
         unread = isinstance(batches, Exception)
         stop, stale, unread = processes.any_process(bool(self.stop.signal), stale, unread)
+        if stale and not stop:  # a scheduler leaves only seconds after its signal
+            self._conclude()
         if stop or stale or unread:
             self._save()
         if stop:
@@ -159,10 +161,8 @@ class _Run:
             logger.warning("warning: skipped step %d: its loss or gradient is not finite", step)
             if len(self.window.bad_steps) >= settings.bad_step_limit:
                 self._give_up(step)
-        if self.done == settings.steps:
-            with self._predicting():
-                self.task.conclude()
         if self._is_due(settings.save_steps) or self._is_due(settings.validate_steps):
+            self._conclude()
             self._save()
             self._validate_if_due()
 
@@ -176,6 +176,11 @@ class _Run:
 
     def _is_due(self, interval: int) -> bool:
         return self.done == self.settings.steps or (interval > 0 and self.done % interval == 0)
+
+    def _conclude(self) -> None:
+        if self.saved < self.done:
+            with self._predicting():
+                self.task.conclude()
 
     def _save(self) -> None:
         if self.saved < self.done:

@@ -27,6 +27,7 @@ from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.base import Workflow
 from ernie_vil.tasks.captioned import (
     CaptionTask,
+    caption_digests,
     check_captions,
     contrast_loss,
     contrast_rows,
@@ -139,4 +140,5 @@ WORKFLOW = Workflow(
     build=build,
     evaluate=lambda recipe, model, split, out: evaluate_recall(recipe, model, split, out, 0),
     check=check_captions,
+    digests=caption_digests,
 )

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import paddle
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.data.training_record import Digests
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.task import Example, Inputs
 from ernie_vil.model.network import ErnieVil
@@ -67,6 +69,9 @@ class Workflow(Generic[R]):
     """(recipe, model folder, split, result file) to metrics. Every process calls it."""
     check: Callable[[R, str], Metrics]
     """Read one split without a network: counts, lengths and what is missing."""
+    digests: Callable[[R, str, bool], Digests] | None = None
+    """(recipe, split, whether for training) to its examples' digests, for the training record."""
+    training_splits: Callable[[R], Sequence[str]] = attrgetter("data.train")
     movable: Sequence[str] = ()
     """The task's own settings that may change on resume."""
 

@@ -13,6 +13,7 @@ from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.epochs import Draw, Epochs
 from ernie_vil.data.features import open_features
 from ernie_vil.data.packing import Images, Texts
+from ernie_vil.data.training_record import Digests
 from ernie_vil.engine.task import Inputs, Peers
 from ernie_vil.model.building import load_model, read_tokenizer, require_features, start_model
 from ernie_vil.model.network import ErnieVil
@@ -79,6 +80,10 @@ def check_captions(recipe: Recipe, split: str) -> Metrics:
         **corpus.summary(),
         "features": corpus.features.identity.model_dump(exclude={"class_names"}),
     }
+
+
+def caption_digests(recipe: Recipe, split: str, training: bool) -> Digests:
+    return Corpus(recipe.data, [split], read_tokenizer(recipe.model), training=training).digests()
 
 
 def pack_texts(corpus: Corpus, captions: Sequence[int] | np.ndarray) -> Texts:

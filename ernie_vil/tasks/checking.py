@@ -45,9 +45,7 @@ def _check_splits(workflow: Workflow[Any], recipe: Recipe) -> tuple[Metrics, lis
 
 def _absent_files(recipe: Recipe, split: str) -> Iterator[Path]:
     """A reader stops at the first. Names joined by commas are left to it."""
-    sources = recipe.data.sources(split) if recipe.data.splits.get(split) else []
-    named = [path for s in sources for path in (s.path, s.labels, s.images, s.graphs) if path]
-    paths = dict.fromkeys([*named, *recipe.data.feature_paths(sources)])
+    paths = recipe.data.files(split) if recipe.data.splits.get(split) else []
     return (path for path in paths if not path.exists() and "," not in str(path))
 
 

@@ -1,17 +1,19 @@
 """Recipes in, runs and metrics out: the one place that knows the list of tasks."""
 
 import importlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import paddle
 
 from ernie_vil.core.errors import InputError, suggest
+from ernie_vil.core.outputs import refuse_if_output
 from ernie_vil.core.settings import read_yaml, validate, with_overrides
 from ernie_vil.core.shipped import shipped_or_local
 from ernie_vil.engine import devices
-from ernie_vil.tasks import original_recipes
+from ernie_vil.engine.results import describe_model
+from ernie_vil.tasks import original_recipes, overlap
 from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.checking import check_recipe
 from ernie_vil.tasks.recipe import Recipe
@@ -28,6 +30,7 @@ TASKS = {
 # Paths may change between machines: the task's identity covers what they hold.
 _MOVABLE = (
     "data.root", "data.features", "data.splits", "data.exclude", "data.max_missing",
+    "data.allow_trained_on",
     "model.init", "model.config", "model.vocab", "model.text_encoder",
     "model.rate_multipliers_file",
 )  # fmt: skip
@@ -44,16 +47,35 @@ def make_recipe(
     values: Mapping[str, Any], overrides: Iterable[str] = (), source: Path | None = None
 ) -> Recipe:
     values = with_overrides(values, overrides)
-    return validate(workflow_of(values.get("task"), source).recipe, values, source)
+    recipe = validate(workflow_of(values.get("task"), source).recipe, values, source)
+    for path in recipe.data.files(*filter(recipe.data.splits.get, recipe.data.splits)):
+        refuse_if_output(path)
+    return recipe
 
 
 def read_recipe(
     path: Path, overrides: Iterable[str] = (), purpose: original_recipes.Purpose = "train"
 ) -> Recipe:
     """A YAML recipe, or the original's `model_conf` with its task files for that purpose."""
+    overrides = list(overrides)
     if original_recipes.is_model_conf(path):
-        return converted_recipe(original_recipes.convert(path, list(overrides), purpose))
-    return make_recipe(read_yaml(shipped_or_local(path)), overrides, path)
+        return converted_recipe(original_recipes.convert(path, overrides, purpose))
+    recipe = make_recipe(read_yaml(shipped_or_local(path)), overrides, path)
+    return _for_own_data(recipe, with_overrides({}, overrides).get("data", {}).get("splits", {}))
+
+
+def _for_own_data(recipe: Recipe, given: Collection[str]) -> Recipe:
+    """A benchmark's recipe, pointed at other training data, loses the splits that are not there."""
+    data = recipe.data
+    if set(given).isdisjoint(data.train):
+        return recipe
+    used = {*given, *workflow_of(recipe.task).training_splits(recipe), data.validation}
+    splits = {
+        name: sources
+        for name, sources in data.splits.items()
+        if name in used or any(source.under(data.root).path.exists() for source in sources)
+    }
+    return recipe.model_copy(update={"data": data.model_copy(update={"splits": splits})})
 
 
 def converted_recipe(converted: original_recipes.Converted) -> Recipe:
@@ -66,13 +88,17 @@ def converted_recipe(converted: original_recipes.Converted) -> Recipe:
 def train(recipe: Recipe) -> Path:
     """Train, or go on training. Returns the last checkpoint."""
     workflow = workflow_of(recipe.task)
-    return workflow.build(recipe).fit(recipe.train, recipe, [*_MOVABLE, *workflow.movable])
+    task = workflow.build(recipe)
+    task.trained_on = overlap.training_record(workflow, recipe)
+    return task.fit(recipe.train, recipe, [*_MOVABLE, *workflow.movable])
 
 
 def evaluate(recipe: Recipe, model: Path, split: str, out: Path | None = None) -> Metrics:
+    workflow = workflow_of(recipe.task)
+    marks = overlap.marks_for(workflow, recipe, model, split)
     with paddle.no_grad(), devices.autocast(recipe.train.precision):
-        metrics = workflow_of(recipe.task).evaluate(recipe, model, split, out)
-    return {**metrics, "split": split}
+        metrics = workflow.evaluate(recipe, model, split, out)
+    return {**metrics, "split": split, **marks, **describe_model(model)}
 
 
 def check(recipe: Recipe) -> tuple[Metrics, list[InputError]]:

@@ -150,7 +150,7 @@ def test_unusable_checkpoints_are_named(name, content, message, tmp_path):
         fit(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
 @pytest.mark.parametrize(("place", "step"), [("losses", 4), ("losses", 7), ("validate", 7)])
 def test_a_signal_saves_and_stops(name, place, step, unbroken, tmp_path):
     with pytest.raises(SystemExit) as stop:

@@ -26,6 +26,8 @@ from ernie_vil.engine.history import read_metrics, read_validations
 from ernie_vil.engine.run_folder import SETTINGS_FILE
 from ernie_vil.formats.photos import Photo, decode_photo, find_photos
 from ernie_vil.tasks import workflows
+from ernie_vil.tasks.base import Metrics
+from ernie_vil.tasks.overlap import marks_for
 from ernie_vil.tasks.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -73,8 +75,8 @@ def write_report(
         recipe = workflows.make_recipe(settings, overrides, run / SETTINGS_FILE)
         note = "The recipe has no held-out split. Name one with --split."
         if split := split or _held_out_split(recipe):
-            findings = _examine(recipe, checkpoint, split, errors)
-            note = _describe(recipe, checkpoint, split, overrides)
+            findings, marks = _examine(recipe, checkpoint, split, errors)
+            note = _describe(recipe, checkpoint, split, marks, overrides)
     logger.info(note)
 
     def picture(figure: Figure) -> str:
@@ -106,18 +108,22 @@ def write_report(
 
 def _held_out_split(recipe: Recipe) -> str | None:
     """Test splits come last: they often have no labels, and should be looked at rarely."""
-    others = [name for name in recipe.data.splits if name not in _training_splits(recipe)]
-    return recipe.data.validation or min(others, key=lambda name: "test" in name, default=None)
+    data, trained_on = recipe.data, workflows.workflow_of(recipe.task).training_splits(recipe)
+
+    def is_there(split: str) -> bool:
+        return any(s.under(data.root).path.exists() for s in data.splits.get(split, ()))
+
+    others = [name for name in data.splits if name not in trained_on]
+    if any(map(is_there, trained_on)):  # so the data has not moved, and the rest was never given
+        others = list(filter(is_there, others))
+    return data.validation or min(others, key=lambda name: "test" in name, default=None)
 
 
-def _training_splits(recipe: Recipe) -> list[str]:
-    return [*recipe.data.train, *(recipe.vqa.extra_splits if hasattr(recipe, "vqa") else ())]
-
-
-def _examine(recipe: Recipe, checkpoint: Path, split: str, errors: int) -> Findings:
+def _examine(recipe: Recipe, checkpoint: Path, split: str, errors: int) -> tuple[Findings, Metrics]:
     try:
+        marks = marks_for(workflows.workflow_of(recipe.task), recipe, checkpoint, split)
         with paddle.no_grad(), devices.autocast(recipe.train.precision):
-            return _EXAMINERS[recipe.task](recipe, checkpoint, split, errors)
+            return _EXAMINERS[recipe.task](recipe, checkpoint, split, errors), marks
     except InputError as error:
         remedy = (
             f"{error.remedy or ''}\nIf the data has moved, add data.root=FOLDER. "
@@ -126,10 +132,12 @@ def _examine(recipe: Recipe, checkpoint: Path, split: str, errors: int) -> Findi
         raise InputError(error.problem, error.path, error.line, remedy.strip()) from None
 
 
-def _describe(recipe: Recipe, checkpoint: Path, split: str, overrides: Sequence[str]) -> str:
+def _describe(
+    recipe: Recipe, checkpoint: Path, split: str, marks: Metrics, overrides: Sequence[str]
+) -> str:
     note = f"Checkpoint {checkpoint.name} on the split {split}"
-    if split in _training_splits(recipe):
-        note += ", which it was trained on"
+    if "trained_on" in marks:
+        note += f", though it was trained on {marks['trained_on']}"
     elif split == recipe.data.validation:
         note += ", which also picked the best checkpoint"
     return f"{note}, with {' '.join(overrides)}." if overrides else f"{note}."

@@ -7,6 +7,7 @@ from tqdm import tqdm
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import atomic_path, file_digest, write_json
 from ernie_vil.core.model_folder import CARD
+from ernie_vil.data import training_record
 from ernie_vil.model.export.graphs import graphs_of
 from ernie_vil.model.export.int8 import quantise_join
 from ernie_vil.model.export.running import ExportedModel, Manifest, read_manifest
@@ -15,14 +16,20 @@ from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import EXPORT, VOCABULARY, save_description
 
 
-def export_model(model: ErnieVil, out: Path, *, int8: bool = False) -> None:
+def export_model(
+    model: ErnieVil,
+    out: Path,
+    *,
+    int8: bool = False,
+    trained_on: training_record.TrainingRecord | None = None,
+) -> None:
     if isinstance(model, ExportedModel):
         remedy = "Give the model that it was exported from."
         raise InputError("this is already an export", model.folder, remedy=remedy)
     _require_replaceable(out)
     model.eval()
     weights, digests = dict(model.named_parameters()), {}
-    with atomic_path(out.resolve()) as folder:
+    with atomic_path(out) as folder:
         folder.mkdir()
         for name, graph in tqdm(graphs_of(model).items(), "Exporting", leave=False, disable=None):
             translated = translate(name, graph, weights)
@@ -34,6 +41,8 @@ def export_model(model: ErnieVil, out: Path, *, int8: bool = False) -> None:
             file.write_bytes(translated.serialise())
             digests[name] = file_digest(file)
         save_description(model, folder)
+        if trained_on:
+            trained_on.write(folder)
         manifest = Manifest(precision="int8" if int8 else "float32", graphs=digests)
         write_json(folder / EXPORT, manifest.model_dump())
 
@@ -44,7 +53,8 @@ def _require_replaceable(out: Path) -> None:
         return
     others = {path.name for path in out.iterdir()}
     if EXPORT in others:
-        others -= {EXPORT, CARD, VOCABULARY, *(f"{g}.onnx" for g in read_manifest(out).graphs)}
+        others -= {EXPORT, CARD, VOCABULARY, training_record.FILE}
+        others -= {f"{graph}.onnx" for graph in read_manifest(out).graphs}
     if others:
         problem = f"exporting would replace this folder, which holds {list_some(sorted(others))}"
         raise InputError(problem, out, remedy="Give a new or empty folder as --out.")

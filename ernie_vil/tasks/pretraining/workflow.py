@@ -4,7 +4,12 @@ from pathlib import Path
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.tasks.base import Metrics, Workflow
-from ernie_vil.tasks.captioned import check_captions, load_on_captions, start_on_captions
+from ernie_vil.tasks.captioned import (
+    caption_digests,
+    check_captions,
+    load_on_captions,
+    start_on_captions,
+)
 from ernie_vil.tasks.pretraining.task import PretrainingRecipe, PretrainingTask, for_held_out
 
 _HEADS = ("words", "regions", "match")
@@ -29,5 +34,6 @@ WORKFLOW = Workflow(
     build=build,
     evaluate=evaluate,
     check=check_captions,
+    digests=caption_digests,
     movable=["pretraining.hard_negatives"],
 )

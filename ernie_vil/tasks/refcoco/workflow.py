@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ernie_vil.data.packing import PackedBatch
+from ernie_vil.data.training_record import Digests
 from ernie_vil.engine import processes
 from ernie_vil.engine.task import Validation
 from ernie_vil.formats.id_lists import require_same_ids
@@ -95,6 +96,10 @@ def check(recipe: RefcocoRecipe, split: str) -> Metrics:
     return found
 
 
+def digests(recipe: RefcocoRecipe, split: str, training: bool) -> Digests:
+    return Candidates(recipe, [split], training=training).rows.digests()
+
+
 def _held_out(model: ErnieVil, recipe: RefcocoRecipe, split: str) -> Candidates:
     candidates = Candidates(recipe, [split], training=False)
     require_readable(model, candidates.rows)
@@ -136,5 +141,6 @@ WORKFLOW = Workflow(
     build=build,
     evaluate=evaluate,
     check=check,
+    digests=digests,
     movable=["refcoco.ground_truth_features"],
 )

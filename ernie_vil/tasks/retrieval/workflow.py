@@ -11,7 +11,12 @@ from ernie_vil.metrics.recall import recall
 from ernie_vil.model.building import require_heads
 from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.base import Metrics, Workflow
-from ernie_vil.tasks.captioned import check_captions, load_on_captions, start_on_captions
+from ernie_vil.tasks.captioned import (
+    caption_digests,
+    check_captions,
+    load_on_captions,
+    start_on_captions,
+)
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.retrieval.ranking import rank
 from ernie_vil.tasks.retrieval.task import RetrievalRecipe, RetrievalTask
@@ -67,5 +72,6 @@ WORKFLOW = Workflow(
         recipe, model, split, out, recipe.retrieval.shortlist
     ),
     check=check_captions,
+    digests=caption_digests,
     movable=["retrieval.hard_negatives"],
 )

@@ -106,5 +106,6 @@ WORKFLOW = Workflow(
     build=build,
     evaluate=evaluate,
     check=workflow.check,
+    digests=workflow.digests,
     movable=workflow.WORKFLOW.movable,
 )

@@ -22,6 +22,7 @@ from ernie_vil.data.array_cache import (
 from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.data.identity import common_identity
 from ernie_vil.data.sources import choose_photos, report_photos
+from ernie_vil.data.training_record import PHOTOS, Digests, as_digests, digest_of
 from ernie_vil.formats.regions import Regions
 from ernie_vil.formats.vcr import VcrQuestion, read_vcr
 from ernie_vil.tasks.vcr.recipe import VcrRecipe
@@ -76,6 +77,15 @@ class Questions(Sequence[Example]):
         """A digest of the content. The first call reads an LMDB in full."""
         stores = [store.fingerprint for store in self._stores]
         return key_of([file.key for file in self._files], stores, self._rows.tolist())
+
+    def digests(self) -> Digests:
+        def build() -> Iterator[Arrays]:
+            photos = self._stores[0].photo_digests(self._rows[:, 2])
+            questions = map(self.question, range(len(self)))
+            texts = (repr((q.question, q.answer_choices)) for q in questions)
+            yield {PHOTOS: photos, "vcr": as_digests(map(digest_of, photos.tolist(), texts))}
+
+        return cached_arrays("example_digests", self.key(), build)
 
     def require_labels(self) -> None:
         for number, file in enumerate(self._files):

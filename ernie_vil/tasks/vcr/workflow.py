@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from ernie_vil.data.training_record import Digests
 from ernie_vil.engine import processes
 from ernie_vil.formats.id_lists import require_same_ids
 from ernie_vil.formats.splits import has_labels
@@ -129,6 +130,10 @@ def check(recipe: VcrRecipe, split: str) -> Metrics:
     }
 
 
+def digests(recipe: VcrRecipe, split: str, training: bool) -> Digests:
+    return Questions(recipe, [split], training=training).digests()
+
+
 def _heads(subtasks: Sequence[Subtask]) -> list[str]:
     return [f"vcr_{subtask}" for subtask in dict.fromkeys(subtasks)]
 
@@ -150,5 +155,6 @@ WORKFLOW = Workflow(
     build=build,
     evaluate=evaluate,
     check=check,
+    digests=digests,
     movable=["vcr.ground_truth_features", "vcr.names"],
 )

@@ -12,6 +12,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.model_folder import CARD, find_model
 from ernie_vil.data.identity import common_identity
 from ernie_vil.data.packing import PackedBatch
+from ernie_vil.data.training_record import Digests
 from ernie_vil.engine import processes
 from ernie_vil.engine.task import Validation
 from ernie_vil.formats.id_lists import require_same_ids
@@ -21,6 +22,7 @@ from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.metrics.vqa import question_accuracies, vqa_accuracy
 from ernie_vil.model.building import load_model, read_tokenizer, start_model
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.saved import read_card
 from ernie_vil.tasks.annotated import Example, pack, require_readable
 from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.predicting import predict_all
@@ -125,6 +127,19 @@ def check(recipe: VqaRecipe, split: str) -> Metrics:
     return found
 
 
+def digests(recipe: VqaRecipe, split: str, training: bool) -> Digests:
+    answers: Sequence[str] | None = given_answers(recipe)
+    if not (answers or training) and (init := recipe.model.init):  # as in `evaluate`
+        answers = (
+            read_card(folder).answers if ((folder := find_model(init)) / CARD).exists() else None
+        )
+    return open_questions(recipe, [split], answers, training=training).digests()
+
+
+def training_splits(recipe: VqaRecipe) -> list[str]:
+    return [*recipe.data.train, *(recipe.vqa.extra_splits if recipe.vqa.extra_epochs else ())]
+
+
 def best_answers(
     model: ErnieVil, rows: Questions, items: Sequence[int]
 ) -> tuple[list[str], list[float]]:
@@ -165,5 +180,11 @@ def _is_for_server(split: str, labelled: bool) -> bool:
 
 
 WORKFLOW = Workflow(
-    recipe=VqaRecipe, build=build, evaluate=evaluate, check=check, movable=["vqa.answers"]
+    recipe=VqaRecipe,
+    build=build,
+    evaluate=evaluate,
+    check=check,
+    digests=digests,
+    training_splits=training_splits,
+    movable=["vqa.answers"],
 )
