@@ -68,13 +68,14 @@ def run_inference(
     RESULT_FILE.metrics.json.
     """
     from ernie_vil.core.errors import InputError
-    from ernie_vil.core.files import write_json
     from ernie_vil.engine.processes import launch_if_needed, rank
+    from ernie_vil.engine.results import save_metrics
     from ernie_vil.tasks import original_recipes, workflows
 
     # The original scores all pairs, whatever heads a model has.
     exact = ["retrieval.shortlist=null"] if task == "flickr" else []
-    settings = [*_model_files(vocab, config), *exact, *overrides]
+    # It also predicts any split. Figures for one that was trained on are marked.
+    settings = [*_model_files(vocab, config), *exact, "data.allow_trained_on=true", *overrides]
     converted = original_recipes.convert(model_conf, settings, "evaluate", task, subtask)
     recipe = workflows.converted_recipe(converted)
     split = converted.require_split(split, recipe.data.splits)
@@ -87,7 +88,7 @@ def run_inference(
     metrics = workflows.evaluate(recipe, params, split, result_file)
     if rank() == 0:
         click.echo(json.dumps(metrics, indent=2))
-        write_json(result_file.with_name(f"{result_file.name}.metrics.json"), metrics)
+        save_metrics(result_file.with_name(f"{result_file.name}.metrics.json"), metrics)
 
 
 def _model_files(vocab: Path, config: Path) -> list[str]:

@@ -95,7 +95,7 @@ def test_a_page_in_chromium_is_whole_and_keeps_text_as_text(tmp_path, monkeypatc
         assert page.locator("h3").all_text_contents() == [MARKUP] * 2
         assert sorted(page.locator("figcaption").all_text_contents()) == names
         assert page.locator("dd").first.text_content() == "<i>no</i>"
-        assert "on the split <s>dev." in page.locator("#metrics").text_content()
+        assert "on the split <s>dev" in page.locator("#metrics").text_content()
         assert page.locator("img, b, i, u, s, script").count() == 0
         assert page.locator("figure image").count() == 1
         assert page.locator("#curves path").count() > 0
@@ -142,7 +142,7 @@ def test_moved_data_and_runs_that_cannot_be_evaluated(pretrained, scenes, tmp_pa
     assert not (run / "report.html").exists()
     assert "was not evaluated" in shown(write_report(run, evaluate=False))
     page = shown(write_report(run, overrides=[f"data.root={scenes}"], split="train"))
-    assert "which it was trained on" in page and "Worst errors: cloze" in page
+    assert "trained on 72 of these 72" in page and "Worst errors: cloze" in page
     settings.write_text(json.dumps({"train": {"steps": 4}}))
     page = shown(write_report(run))
     assert "evaluated by their own command" in page and "learning rate" in page

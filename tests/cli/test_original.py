@@ -153,7 +153,8 @@ def test_our_checkpoint_serves_as_params_and_another_start_is_no_resume(referenc
     refusal = finetune("vcr", "num_train_steps=4", params="output_vcr/step_4", status=2)
     assert "model.init" in refusal.stderr
     evaluation = "evaluate", "conf/vcr/model_conf_vcr", "--model", "output_vcr/step_4", "--split"
-    assert {"q_a", "qa_r", "q_ar"} <= json.loads(ernie_vil(*evaluation, "val").stdout).keys()
+    found = json.loads(ernie_vil(*evaluation, "val", "data.allow_trained_on=true").stdout)
+    assert {"q_a", "qa_r", "q_ar", "trained_on"} <= found.keys()
 
 
 def remove_head():

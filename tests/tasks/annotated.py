@@ -52,7 +52,7 @@ def write_recipe(task, **changes):
             "vocab": str(REFERENCE / "model/vocab.txt"),
             "network": {"initializer_range": 0.15},
         },
-        "data": {"features": "features.h5"},
+        "data": {"features": "features.h5", "allow_trained_on": True},  # the photos repeat
         "train": {"output": "run", "steps": 2, "learning_rate": 5e-3, "workers": 0},
     }
     Path("recipe.yaml").write_text(yaml.safe_dump(merged(values, changes)))

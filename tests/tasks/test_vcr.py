@@ -34,6 +34,7 @@ def recipe(*overrides, task="vcr"):
             "root": "data/vcr",
             "features": "detected.lmdb",
             "splits": {"train": "val.jsonl", "val": "val.jsonl", "test": "test.jsonl"},
+            "allow_trained_on": True,
         },
         "vcr": {"ground_truth_features": "gt.lmdb", "names": "unisex_names_table.csv"},
         "train": {
