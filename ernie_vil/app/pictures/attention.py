@@ -20,8 +20,7 @@ from ernie_vil.scene_graph.graph import Span
 from ernie_vil.scene_graph.parser import parse
 from ernie_vil.tasks.refcoco.expressions import frame_of
 
-MOST_WORDS = 12
-_MARKED, _COLUMNS, _GAP, _DARKEST = 3, 3, 12, 0.3
+_MARKED, _GAP, _DARKEST = 3, 12, 0.3
 
 
 def why_no_attention(model: Model) -> str | None:
@@ -80,7 +79,7 @@ def word_attention(
     if not found:
         problem = "the model reads none of these words"
         raise InputError(problem, remedy="Give a short caption, as in `a dog on a sofa`.")
-    return found[:MOST_WORDS]
+    return found
 
 
 def attention_picture(
@@ -89,6 +88,7 @@ def attention_picture(
     text: str,
     attended: Sequence[tuple[str, np.ndarray]],
     side: int = 280,
+    columns: int = 3,
 ) -> Canvas:
     """A panel for each word, lit where it attends, with the weights of its strongest regions."""
     canvas = Canvas(0, 0)
@@ -105,7 +105,7 @@ def attention_picture(
         panel.add(0, 22, picture)
         panel.height += 22
         panel.add(0, panel.height - 6, Text(f"whole photo {weights[0]:.0%}", FAINT))
-        row, column = divmod(number, _COLUMNS)
+        row, column = divmod(number, columns)
         canvas.add(column * (side + _GAP), row * (panel.height + _GAP), panel)
     return captioned(canvas, text)
 

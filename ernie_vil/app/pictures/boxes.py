@@ -113,8 +113,10 @@ def captioned(picture: Canvas, caption: str, margin: int = 12) -> Canvas:
 
 def shrunk(photo: Photo, side: int) -> Image.Image:
     image = Image.fromarray(photo.pixels)
-    image.thumbnail((side, side))
-    return image
+    scale = min(1, side / max(image.size))
+    width, height = (max(1, round(length * scale)) for length in image.size)
+    # Pillow reduces in two steps for speed, which leaves nothing of a side of a few pixels.
+    return image.resize((width, height), reducing_gap=2 if min(width, height) > 1 else None)
 
 
 def backdrop(photo: str) -> Photo | None:

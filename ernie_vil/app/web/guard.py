@@ -1,7 +1,9 @@
 """What every request must pass before the API sees it, and the headers of every response."""
 
+import asyncio
 import json
-from collections.abc import Collection
+import secrets
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -21,7 +23,7 @@ _HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
-    "cache-control": "no-store",  # after a restart, a photo's id may mean another photo
+    "cache-control": "no-store",  # a file may be replaced under its old name
 }
 
 
@@ -31,6 +33,8 @@ class Limits:
     upload_pixels: int = 64_000_000  # phones save up to 50 million unless told otherwise
     json_bytes: int = 1 << 20
     json_depth: int = 8
+    stall_seconds: float = 20
+    """How long a request's body may stop arriving."""
 
 
 class Refusal(InputError):
@@ -44,13 +48,16 @@ class Refusal(InputError):
 def error_response(error: InputError) -> Response:
     content = json.dumps({"error": error.problem, "remedy": error.remedy})
     status = error.status if isinstance(error, Refusal) else 422
-    return Response(content, status, media_type="application/json")
+    headers = {"connection": "close"} if status == 408 else None
+    return Response(content, status, headers, media_type="application/json")
 
 
 class Guard:
     def __init__(self, app: ASGIApp, hosts: Collection[str], limits: Limits) -> None:
         self._app, self._limits = app, limits
         self._hosts = {*_LOOPBACK, *(_host_name(host) or host.lower() for host in hosts)}
+        # An open page starts afresh when this changes: it may show what an older index held.
+        self._headers = {**_HEADERS, "x-server-run": secrets.token_hex(8)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -58,7 +65,7 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(self._headers)
             await send(message)
 
         request = Request(scope, receive)
@@ -70,12 +77,28 @@ class Guard:
             return await error_response(refusal)(scope, receive, send_with_headers)
         except ClientDisconnect:
             return
-        unread: list[Message] = [{"type": "http.request", "body": body}]
+        await self._answer_unless_gone(scope, body, receive, send_with_headers)
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+    async def _answer_unless_gone(
+        self, scope: Scope, body: bytes, receive: Receive, send: Send
+    ) -> None:
+        """A client that hangs up cancels its request, which then leaves any queue."""
+        messages, begun = asyncio.Queue[Message](), asyncio.Event()
+        messages.put_nowait({"type": "http.request", "body": body})
 
-        await self._app(scope, replay, send_with_headers)
+        async def send_answer(message: Message) -> None:
+            begun.set()
+            await send(message)
+
+        answering = asyncio.ensure_future(self._app(scope, messages.get, send_answer))
+        gone = asyncio.ensure_future(receive())  # after the body, only a disconnection comes
+        try:
+            await asyncio.wait([answering, gone], return_when=asyncio.FIRST_COMPLETED)
+            if answering.done() or begun.is_set():
+                await answering
+        finally:
+            answering.cancel()
+            gone.cancel()
 
     def _check_host(self, request: Request) -> None:
         """Else any site could point a name of its own at this address, and read the photos."""
@@ -91,8 +114,8 @@ class Guard:
         too_large = Refusal(413, f"larger than the limit of {limit:,} bytes", remedy)
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
-        body = bytearray()
-        async for chunk in request.stream():
+        body, chunks = bytearray(), request.stream()
+        while chunk := await self._next_chunk(chunks):
             body += chunk
             if len(body) > limit:
                 raise too_large
@@ -105,6 +128,13 @@ class Guard:
                 raise Refusal(415, "expected JSON", "Send Content-Type: application/json.")
             _check_json(body, self._limits.json_depth)
         return bytes(body)
+
+    async def _next_chunk(self, chunks: AsyncIterator[bytes]) -> bytes:
+        try:
+            return await asyncio.wait_for(anext(chunks), self._limits.stall_seconds)
+        except asyncio.TimeoutError:
+            problem = f"nothing more arrived for {self._limits.stall_seconds:g} seconds"
+            raise Refusal(408, problem, "Check the connection, and send it again.") from None
 
 
 def _host_name(host: str) -> str | None:

@@ -1,9 +1,9 @@
-"""What a server holds: an index, models by name, and recent uploads."""
+"""What a server holds: an index, models by name, photos and a reader of charts."""
 
-import hashlib
+import logging
 import re
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import cachetools
@@ -11,32 +11,33 @@ import cachetools
 from ernie_vil.app.api import Model, load
 from ernie_vil.app.index import Index
 from ernie_vil.app.pictures.attention import why_no_attention
-from ernie_vil.app.pictures.boxes import shrunk
-from ernie_vil.app.pictures.canvas import jpeg
+from ernie_vil.app.web.charts import Charts
+from ernie_vil.app.web.folders import index_in_cache, is_index
 from ernie_vil.app.web.guard import Limits, Refusal
-from ernie_vil.app.web.messages import PhotoName, Upload, WithPhoto
+from ernie_vil.app.web.photos import Photos, printable
 from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.core.model_folder import find_model
-from ernie_vil.formats.photos import Photo, decode_photo
 from ernie_vil.formats.regions import Regions
 from ernie_vil.model.building import require_features
-from ernie_vil.pix2struct.reader import Generated, Pix2Struct
+from ernie_vil.pix2struct.reader import Pix2Struct
 from ernie_vil.vision.extractor import METHOD
 
+logger = logging.getLogger(__name__)
+
 JOBS: dict[str, tuple[Callable[[Model], bool], str]] = {
+    "match": (lambda model: "match" in model.heads, "pretrained, or fine-tuned for retrieval"),
     "ask": (lambda model: "vqa" in model.heads, "fine-tuned on VQA"),
     "ground": (lambda model: "refcoco" in model.heads, "fine-tuned on referring expressions"),
     "cloze": (lambda model: "words" in model.heads, "pretrained"),
     "attention": (lambda model: not why_no_attention(model), "trained, and not an export"),
 }
 """Whether a model can do each job, and what kind can."""
-_UPLOAD_MEMORY = 256 << 20
-_PREVIEW_MEMORY = 64 << 20
 _DESCRIBED = 256
+_LOADING = "Loading the model. The first time ever, it is downloaded, which can take minutes."
 
 
 class Library:
-    """A photo's id is its row in the index, or the digest of an upload. It is never a path."""
+    """Only the networks' lane may call `regions`."""
 
     def __init__(
         self,
@@ -45,46 +46,48 @@ class Library:
         limits: Limits,
         charts: Pix2Struct | None = None,
     ) -> None:
-        self._index, self.limits, self.charts = index, limits, charts
+        self.has_index, self.limits = index is not None, limits
+        self.photos = Photos(index, limits)
+        self.charts = charts and Charts(charts, self.photos)
         self.models: dict[str, Model] = {}
         for model in dict.fromkeys([*models, *([index.model] if index else [])]):
             self.models[_free_name(model.folder, self.models)] = model
-        room = max(_UPLOAD_MEMORY, 8 * limits.upload_bytes)
-        self._uploads = cachetools.LRUCache[str, bytes](room, lambda it: max(len(it), 1 << 16))
-        self._lock = threading.Lock()
-        # A photo at the pixel limit takes 0.5 GB. Uploads never wait behind a page of previews.
-        self._checkers, self._decoders = threading.Semaphore(2), threading.Semaphore(2)
-        previews = cachetools.LRUCache[object, bytes](_PREVIEW_MEMORY, len)
-        self.preview = cachetools.cached(previews, lock=self._lock)(self._preview)
-        described = cachetools.LRUCache[object, Regions](_DESCRIBED)
-        self._described = cachetools.cached(described, lock=self._lock)(self._describe)
-        tables = cachetools.LRUCache[object, Generated](_DESCRIBED)
-        self.table = cachetools.cached(tables, lock=self._lock)(self._table)
+        self.activity: str | None = None
+        """Why requests take longer than usual just now."""
+        self._warm: set[object] = set()
+        self._described = cachetools.cached(cachetools.LRUCache(_DESCRIBED))(self._describe)
 
     @classmethod
     def open(
         cls,
-        index: Path | None,
+        source: Path | None,
         models: Sequence[Path],
         limits: Limits,
         charts: Pix2Struct | None = None,
     ) -> "Library":
-        opened = None if index is None else Index(index)
+        """`source` is an index, or photos to index with the first model that can search."""
+        opened = None
+        if source and is_index(source):
+            logger.info(f"Opening {source} and its model.")
+            opened = Index(source)
         loaded = {find_model(opened.model.folder).resolve(): opened.model} if opened else {}
         places = [find_model(path).resolve() for path in models]
         for path, place in zip(models, places, strict=True):
-            loaded[place] = loaded.get(place) or load(path)
-        return cls(opened, [loaded[place] for place in places], limits, charts)
-
-    @property
-    def has_index(self) -> bool:
-        return self._index is not None
+            if place not in loaded:
+                logger.info(f"Loading {path}.")
+                loaded[place] = load(path)
+        given = [loaded[place] for place in places]
+        if source and opened is None:
+            searching = (it for it in given if {"match", "contrast"} & set(it.heads))
+            if (model := next(searching, None)) is None:
+                remedy = "Give a --model that is pretrained, or fine-tuned for retrieval."
+                raise InputError("no model is given that can search", source, remedy=remedy)
+            opened = index_in_cache(source, model)
+        return cls(opened, given, limits, charts)
 
     @property
     def index(self) -> Index:
-        if self._index is None:
-            raise Refusal(404, "this server has no index", "Start it as `ernie-vil serve INDEX`.")
-        return self._index
+        return self.photos.index
 
     @property
     def takes_uploads(self) -> bool:
@@ -92,7 +95,11 @@ class Library:
         return bool(self.charts) or any(x.get("method") == METHOD for x in extractors)
 
     def able(self, job: str) -> list[str]:
-        return [name for name, model in self.models.items() if JOBS[job][0](model)]
+        """The first is the default. For matching that is the index's model, which searches."""
+        able = [name for name, model in self.models.items() if JOBS[job][0](model)]
+        if job == "match" and self.has_index:
+            able.sort(key=lambda name: self.models[name] is not self.index.model)
+        return able
 
     def model(self, job: str, name: str | None) -> tuple[str, Model]:
         able = self.able(job)
@@ -103,81 +110,34 @@ class Library:
             raise Refusal(404, f"this server has no model {name} for {job}", suggest(name, able))
         return name or able[0], self.models[name or able[0]]
 
-    def upload(self, content: bytes) -> Upload:
-        with self._checkers:
-            limit = self.limits.upload_pixels
-            photo = decode_photo(content, "upload", shrink_to=1, max_pixels=limit)
-        photo_id = hashlib.sha256(content).hexdigest()
-        with self._lock:
-            self._uploads[photo_id] = content
-        return Upload(id=photo_id, width=photo.width, height=photo.height)
-
-    def photo_id(self, request: WithPhoto) -> str:
-        if request.photo is not None:
-            return self.named(request.photo).id
-        return request.photo_id or ""
-
-    def named(self, name: str) -> PhotoName:
-        if (row := int(self.index.features.find([name])[0])) < 0:
-            raise Refusal(404, f"the index holds no photo {name}", "Check the name.")
-        return self.at(row)
-
-    def at(self, row: int) -> PhotoName:
-        return PhotoName(id=str(row), name=printable(self.index.features.image_id(row)))
-
     def regions(self, photo_id: str, model: Model) -> Regions:
         """Stored features if the model can read them, and else those of its own extractor."""
-        if (row := self._row(photo_id)) is not None:
+        if (name := self.photos.indexed_name(photo_id)) is not None:
             try:
                 require_features(model.network, self.index.features.identity, self.index.folder)
             except InputError:
                 if self.index.photo_folder is None:
                     raise
             else:
-                return self.index.features.read(row)
+                return self.index.regions(name)
         # Models with the same features share one extractor, and its results.
         alike = (it for it in self.models.values() if _extractor_of(it) == _extractor_of(model))
         return self._described(photo_id, next(alike))
 
-    def pixels(self, photo_id: str, side: int) -> Photo:
-        with self._decoders:
-            return decode_photo(self._content(photo_id), "photo", shrink_to=side)
-
-    def has_pixels(self, photo_id: str) -> bool:
-        return self._row(photo_id) is None or self.index.photo_folder is not None
-
-    def _preview(self, photo_id: str, side: int) -> bytes:
-        """Never the file itself, whose EXIF may say where it was taken."""
-        return jpeg(shrunk(self.pixels(photo_id, side), side))
-
     def _describe(self, photo_id: str, model: Model) -> Regions:
-        return model.regions(self._content(photo_id))
+        content = self.photos.content(photo_id)
+        with self._first_use(model):
+            return model.regions(content)
 
-    def _table(self, photo_id: str, max_tokens: int) -> Generated:
-        if self.charts is None:
-            raise Refusal(404, "this server reads no charts", "Start it with --charts.")
-        return self.charts.table(self._content(photo_id), max_tokens=max_tokens)
-
-    def _content(self, photo_id: str) -> bytes:
-        if (row := self._row(photo_id)) is not None:
-            try:
-                return self.index.photo_file(self.index.features.image_id(row)).read()
-            except InputError as error:
-                raise Refusal(404, error.problem, error.remedy) from None
-        with self._lock:
-            content = self._uploads.get(photo_id)
-        if content is None:
-            raise Refusal(404, "there is no photo with that id", "If it was an upload, repeat it.")
-        return content
-
-    def _row(self, photo_id: str) -> int | None:
-        is_number = re.fullmatch(r"[0-9]{1,12}", photo_id)
-        return int(photo_id) if is_number and int(photo_id) < len(self._index or ()) else None
-
-
-def printable(name: str) -> str:
-    """File names need not be UTF-8."""
-    return name.encode(errors="replace").decode()
+    @contextmanager
+    def _first_use(self, part: object) -> Iterator[None]:
+        """Networks load, and may be downloaded, when they are first needed."""
+        self.activity = None if part in self._warm else _LOADING
+        try:
+            yield
+            self._warm.add(part)
+        finally:
+            self.activity = None
 
 
 def _extractor_of(model: Model) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """What the API takes and gives."""
 
-from typing import Annotated, Any
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -10,6 +11,8 @@ from ernie_vil.app.results import Answer, Filling, Grounding
 Text = Annotated[str, Field(max_length=2000)]
 Top = Annotated[int, Field(ge=1, le=100)]
 Rerank = Annotated[int, Field(ge=0, le=1000, description="Candidates that the co-layers score.")]
+Unread = Annotated[str, Field(description="The end of a text that is too long for the model.")]
+Width = Annotated[int, Field(ge=200, le=4000, description="Pixels that the picture should fit.")]
 
 
 class _Request(BaseModel):
@@ -22,6 +25,10 @@ class Texts(_Request):
 
 class OneText(_Request):
     text: Text
+
+
+class Graph(OneText):
+    width: Width = 720
 
 
 class Search(OneText):
@@ -54,7 +61,13 @@ class Question(AboutPhoto):
 
 
 class Attend(AboutPhoto):
-    words: Annotated[list[Text], Field(max_length=12)] = []
+    words: Annotated[list[Text], Field(max_length=100)] = []
+    width: Width = 780
+
+
+class Match(OneText):
+    photo_ids: Annotated[list[Text], Field(min_length=1, max_length=100)]
+    model: Text | None = Field(None, description="By default, the index's.")
 
 
 class Chart(WithPhoto):
@@ -66,13 +79,15 @@ class Problem(BaseModel):
     remedy: str | None = None
 
 
-class PhotoName(BaseModel):
+class PhotoDetails(BaseModel):
     id: str
     name: str
+    taken: datetime | None = Field(description="From the photo's EXIF, in the camera's time.")
 
 
-class PhotoHit(PhotoName):
+class PhotoHit(PhotoDetails):
     score: float
+    probability: float | None = Field(description="Null unless the model is calibrated.")
 
 
 class CaptionHit(BaseModel):
@@ -93,9 +108,14 @@ class Status(BaseModel):
     captions: int
     photo_files: bool = Field(description="Whether the index has the photos, or only features.")
     uploads: bool = Field(description="Whether a model can describe a new photo.")
+    similar: bool = Field(description="Whether the index can find photos like a photo.")
     charts: bool = Field(description="Whether it reads the tables of charts.")
     models: dict[str, list[str]] = Field(description="The models that can do each job.")
-    limits: dict[str, int]
+    limits: dict[str, int | float]
+
+
+class Activity(BaseModel):
+    activity: str | None = Field(description="Why requests take longer than usual just now.")
 
 
 class Graphs(BaseModel):
@@ -103,24 +123,41 @@ class Graphs(BaseModel):
 
 
 class Photos(BaseModel):
-    photos: list[PhotoName]
+    photos: list[PhotoDetails]
 
 
 class PhotoHits(BaseModel):
     photos: list[PhotoHit]
+    unread: Unread = ""
 
 
 class CaptionHits(BaseModel):
     captions: list[CaptionHit]
 
 
-class Answers(BaseModel):
+class FromModel(BaseModel):
     model: str
+    unread: Unread
+
+
+class Part(BaseModel):
+    kind: Literal["caption", "object", "attribute", "relation"]
+    name: str = Field(description="The node's own words.")
+    text: str = Field(description="What the model was given.")
+    score: float
+    probability: float | None = Field(description="Null unless the model is calibrated.")
+    found: bool | None = Field(description="Null unless the model is calibrated.")
+
+
+class Matches(FromModel):
+    photos: list[list[Part]] = Field(description="For each photo: the whole text, then its parts.")
+
+
+class Answers(FromModel):
     answers: list[Answer]
 
 
-class Boxes(BaseModel):
-    model: str
+class Boxes(FromModel):
     width: float
     height: float
     boxes: list[Grounding]
@@ -129,11 +166,11 @@ class Boxes(BaseModel):
 class ChartTable(BaseModel):
     table: str = Field(description="As the model wrote it.")
     complete: bool = Field(description="False if `max_tokens` cut it short.")
+    tokens: int
     title: str | None
     rows: list[list[str]] = Field(description="The header, then the data.")
     csv: str
 
 
-class Fillings(BaseModel):
-    model: str
+class Fillings(FromModel):
     fillings: list[Filling]

@@ -40,7 +40,7 @@ def warm_up(library: Library) -> None:
     parse("a dog")
     if library.has_index and library.index.photo_folder:
         try:
-            library.preview("0", 16)
+            library.index.photo_file(library.index.features.image_id(0)).read()
         except InputError as error:
             logger.warning(f"warning: the page may lack its photos: {error}")
 

@@ -2,12 +2,19 @@
 
 import http.client
 import json
+import socket
 import threading
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+
 from ernie_vil.app.web.routes import create_app
 from ernie_vil.app.web.server import listen, make_server
+from ernie_vil.pix2struct.decoding import Step
+from ernie_vil.pix2struct.reader import Pix2Struct
+from ernie_vil.pix2struct.tokenizer import END
+from tests.pix2struct.support import TINY
 
 MARKUP = "<img src=x onerror=alert(1)>"
 NAMES = ["a.jpg", f"{MARKUP}.png", "=1+1.png", "trip/é 50%#?.jpg", "trip/b.JPG"]
@@ -42,6 +49,15 @@ class Client:
         finally:
             connection.close()
 
+    def begin(self, path, body, length=None):
+        """A connection that has sent a request, or the start of one, and can hang up."""
+        content = json.dumps(body).encode() if isinstance(body, dict) else body
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=120)
+        connection.sendall(f"{head}Content-Length: {length or len(content)}\r\n\r\n".encode())
+        connection.sendall(content)
+        return connection
+
     def api(self, path, body=None):
         reply = self.send(f"/api/{path}", body)
         assert reply.status == 200, reply.body
@@ -49,14 +65,41 @@ class Client:
 
 
 @contextmanager
-def serving(library, hosts=()):
-    with listen("127.0.0.1", 0) as listener:
-        server = make_server(create_app(library, hosts))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        client = Client(listener.getsockname()[1])
-        thread.start()
-        try:
-            yield client
-        finally:
-            server.should_exit = True
-            thread.join()
+def serving(library, hosts=(), port=0):
+    with listen("127.0.0.1", port) as listener, running(create_app(library, hosts), listener) as it:
+        yield it
+
+
+@contextmanager
+def running(app, listener):
+    server, client = make_server(app), Client(listener.getsockname()[1])
+    thread = threading.Thread(target=server.run, args=([listener],))
+    thread.start()
+    try:
+        yield client
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+class Dictation:
+    """In place of a chart model's network: it writes `text`, as long as `may_write` is set."""
+
+    def __init__(self):
+        tiny = Pix2Struct.load(TINY)
+        self.config, self.zeros, self.read = tiny.backend.config, tiny.backend.zeros, self._begin
+        self.reader = Pix2Struct(tiny.description, self, batch_size=1)
+        self.may_write, self.is_writing = threading.Event(), threading.Event()
+        self.may_write.set()
+        self.text, self.charts, self.steps = "k | v", 0, 0
+
+    def _begin(self, patches, length):
+        self._tokens = iter([*self.reader.description.tokenizer.encode(self.text), END])
+        self.charts, self.steps = self.charts + 1, 0
+        return []
+
+    def step(self, tokens, buckets, past, memory):
+        self.steps += 1
+        self.is_writing.set()
+        assert self.may_write.wait(120)
+        return Step(np.array([next(self._tokens)]), np.zeros(1), [it[:, :, :1] for it in past])

@@ -25,7 +25,7 @@ PARSE = "/api/parse", {"texts": ["a dog"]}
     ],
 )
 def test_the_host_header_is_checked(client, host, status):
-    assert {client.send(path, host=host).status for path in ("/", "/api/photos/0")} == {status}
+    assert {client.send(path, host=host).status for path in ("/", "/api/photos/a.jpg")} == {status}
 
 
 def test_other_sites_may_only_link_to_the_page(client):
@@ -38,7 +38,7 @@ def test_other_sites_may_only_link_to_the_page(client):
     ):
         assert client.send(*PARSE, **foreign).status == 403
         assert client.send("/api/uploads", b"x", **foreign).status == 403
-        assert client.send("/api/photos/0", **foreign).status == 403
+        assert client.send("/api/photos/a.jpg", **foreign).status == 403
         assert client.send("/", **foreign).status == 200
     assert client.send(*PARSE, origin=client.url.rstrip("/")).status == 200
     assert client.send(*PARSE, content_type="text/plain").status == 415
@@ -46,7 +46,13 @@ def test_other_sites_may_only_link_to_the_page(client):
 
 
 def test_no_file_outside_the_index_is_served(client, home):
-    for name in ("../outside.png", str(home / "outside.png"), "unindexed.png", "5", "-1"):
+    for name in (
+        "../outside.png",
+        str(home / "outside.png"),
+        "unindexed.png",
+        "0",
+        "..~2Foutside.png",
+    ):
         for written in (name, quote(name, safe="")):
             assert client.send(f"/api/photos/{written}").status == 404
         for field in ("photo", "photo_id"):

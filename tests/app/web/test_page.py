@@ -1,65 +1,347 @@
+"""The page in a real browser, at the sizes of a desktop and a phone."""
+
+import csv
+import io
+import logging
+import re
+import shutil
+from contextlib import ExitStack
+from xml.etree import ElementTree
+
+import pytest
+from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
-from tests.app.browser import chromium_page
-from tests.app.web.support import CAPTIONS, MARKUP, NAMES
+import ernie_vil
+from ernie_vil.app.index import Index
+from ernie_vil.app.web import server
+from ernie_vil.app.web.guard import Limits
+from ernie_vil.app.web.library import Library
+from tests.app.browser import DESKTOP, PHONE, chromium, visit
+from tests.app.support import command
+from tests.app.web.support import CAPTIONS, MARKUP, NAMES, Dictation, running, serving
+from tests.app.web.visitor import Visitor
+from tests.vision.support import noise, save_photos
 
 expect.set_options(timeout=60_000)
 
+LONG_NAME = "holidays/2019/the long weekend by the sea/IMG_4711.jpg"
+YEARS = {f"{number:02}.jpg": 1990 + 7 * number % 29 for number in range(29)}
 
-def test_a_visit_by_keyboard(client, home):
-    def names(selector):
-        return page.locator(selector).all_text_contents()
 
-    def next_tab(name, text):
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def network():
+    return Dictation()
+
+
+@pytest.fixture(scope="module")
+def site(home, network, tmp_path_factory):
+    """More than a page of photos, most with a date, and every tool."""
+    folder = tmp_path_factory.mktemp("site")
+    photos = save_photos(folder / "photos", [LONG_NAME], first_seed=99)
+    for seed, (name, year) in enumerate(YEARS.items()):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{year}:06:15 12:00:00"
+        Image.fromarray(noise(seed, 60 + seed)).save(photos / name, exif=exif)
+    index = Index.build(folder / "index", photos, home / "finder")
+    library = Library(index, [ernie_vil.load(home / "expert")], Limits(), network.reader)
+    with serving(library) as client:
+        yield client
+
+
+@pytest.fixture(params=[DESKTOP, PHONE], ids=["desktop", "phone"])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def user(browser, site, device):
+    with visit(browser, site.url, device) as page:
+        expect(page.locator("#gallery button")).to_have_count(24)
+        yield Visitor(page)
+
+
+def test_a_visit_by_keyboard(browser, client, home):
+    def next_tab(name, text=None):
         page.get_by_role("tab", selected=True).press("ArrowRight")
         expect(page.get_by_role("tab", selected=True)).to_have_text(name)
-        keys.press("Tab")
-        keys.insert_text(text)
-        keys.press("Enter")
+        if text:
+            keys.press("Tab")
+            keys.insert_text(text)
+            keys.press("Enter")
 
-    def is_drawn(selector):
-        image = page.locator(selector)
-        expect(image).to_have_js_property("complete", True)
-        return image.evaluate("image => image.naturalWidth") > 0
-
-    with chromium_page(client.url) as page:
-        keys, rows = page.keyboard, page.locator("#result li span:first-child")
-        expect(page.locator("#gallery .name")).to_have_text(sorted(NAMES))
+    with visit(browser, client.url) as page:
+        user, keys = Visitor(page), page.keyboard
+        expect(user.tiles).to_have_text(sorted(NAMES))
         keys.insert_text(MARKUP)
         keys.press("Enter")
         expect(page.locator("#gallery-note")).to_contain_text(f"for “{MARKUP}”")
         hits = client.api("search", {"text": MARKUP})["photos"]
-        assert names("#gallery .name") == [hit["name"] for hit in hits]
+        expect(user.tiles).to_have_text([hit["name"] for hit in hits])
 
-        for key in ("Tab", "Tab", "ArrowRight", "Enter"):
+        page.get_by_label("Order").focus()
+        for key in ("Tab", "ArrowRight", "Enter"):
             keys.press(key)
         expect(page.locator("#photo-note")).to_have_text(hits[1]["name"])
-        expect(rows).to_have_count(len(CAPTIONS))
-        assert sorted(rows.all_text_contents()) == sorted(CAPTIONS)
-        assert is_drawn("#photo") and is_drawn("#gallery img >> nth=0")
+        expect(user.rows.first).to_have_text(MARKUP)
+        next_tab("Captions")
+        expect(user.rows).to_have_count(len(CAPTIONS))
+        assert sorted(user.rows.all_text_contents()) == sorted(CAPTIONS)
+        assert user.width_of("#photo") == user.width_of("#gallery img >> nth=0") == 60
 
         asked = {"text": "the ___ bus", "photo_id": hits[1]["id"]}
         next_tab("Ask", asked["text"])
-        expect(rows).to_have_text([it["text"] for it in client.api("ask", asked)["answers"]])
-        assert "<b>red</b>" in rows.all_text_contents()
-
+        expect(user.rows).to_have_text([it["text"] for it in client.api("ask", asked)["answers"]])
+        assert "<b>red</b>" in user.rows.all_text_contents()
         next_tab("Find", asked["text"])
-        x1, y1, _, _ = client.api("ground", asked)["boxes"][0]["box"]
-        box = page.locator("#boxes rect")
-        assert (float(box.get_attribute("x")), float(box.get_attribute("y"))) == (x1, y1)
-
+        user.expect_box(client.api("ground", asked)["boxes"][0])
         next_tab("Fill in", "no blank")
         expect(page.locator("#tool-note.error")).to_contain_text("The caption has no blank.")
-        page.locator("#text").fill(asked["text"])
-        page.get_by_label("Model").select_option("finder")
-        fillings = client.api("cloze", {**asked, "model": "finder"})["fillings"]
-        expect(rows).to_have_text([it["words"] for it in fillings])
 
-        page.locator("#file").set_input_files(home / "captions.jsonl")
-        expect(page.locator("#photo-note.error")).to_contain_text("Not a photo")
-        page.locator("#file").set_input_files(home / "outside.png")
-        expect(page.locator("#photo-note")).to_have_text("outside.png")
+        user.upload(home / "outside.png")
         for tab in ("Attention", "Scene graph"):
             next_tab(tab, f"a dog on a bus {MARKUP}")
-            assert is_drawn("#result img")
-        assert not names("img[src=x], b, body script")
+            assert user.width_of("#result img")
+        assert not page.locator("img[src=x], b, body script").count()
+
+
+def test_an_open_page_follows_an_updated_index(browser, device, home, tmp_path):
+    photos = save_photos(tmp_path / "photos", ["a.png", "b.png", "c.png"])
+    index = Index.build(tmp_path / "index", photos, home / "finder")
+    expert = ernie_vil.load(home / "expert")
+    with ExitStack() as first, ExitStack() as visiting:
+        client = first.enter_context(serving(Library(index, [expert], Limits())))
+        page = visiting.enter_context(visit(browser, client.url, device))
+        user = Visitor(page)
+        user.choose("a.png")
+        user.ask("Find", "a bus")
+        first.close()
+        (photos / "a.png").unlink()
+        Image.fromarray(noise(7, width=77)).save(photos / "b.png")
+        with serving(Library(Index.build(index.folder), [expert], Limits()), port=client.port):
+            user.choose("b.png")
+            expect(user.tiles).to_have_count(2)
+            assert user.width_of("#photo") == 77
+            user.expect_box(vars(expert.ground("a bus", photos / "b.png")[0]))
+            page.goto(f"{client.url}?photo=a.png")
+            expect(page.locator("#empty.error")).to_contain_text("a.png cannot be shown")
+
+
+def test_a_box_is_drawn_on_its_own_photo_and_stays_the_best(user, site):
+    page = user.page
+    user.choose("00.jpg")
+    user.ask("Find", "a bus")
+    with user.holding("api/photos/01.jpg"):
+        user.choose("01.jpg", wait=False)
+        boxes = site.api("ground", {"text": "a bus", "photo": "01.jpg"})["boxes"]
+        user.expect_box(boxes[0])
+        expect(page.locator("#photo")).to_have_count(0)
+        expect(page.locator("#boxes")).to_be_hidden()
+    expect(page.locator("#boxes")).to_be_visible()
+    assert user.width_of("#photo") == 61 and boxes[0]["box"] != boxes[1]["box"]
+
+    user.rows.nth(1).hover()
+    user.expect_box(boxes[1])
+    page.locator("#text").hover()
+    user.expect_box(boxes[0])
+    user.rows.nth(1).click()
+    page.locator("#text").hover()
+    user.expect_box(boxes[1])
+
+
+def test_nothing_is_reset_or_dropped_in_silence(user, site):
+    page = user.page
+    user.choose("00.jpg")
+    user.ask("Fill in", "a ___ bus")
+    page.get_by_label("Model").select_option("finder")
+    user.ask("Ask", "what is " + "red and " * 30 + "where is the zebra?")
+    expect(page.locator("#tool-note.error")).to_contain_text("The model did not read from")
+    user.open("Fill in")
+    expect(page.get_by_label("Model")).to_have_value("finder")
+    asked = {"text": "a ___ bus", "photo": "00.jpg", "model": "finder"}
+    expect(user.rows).to_have_text([it["words"] for it in site.api("cloze", asked)["fillings"]])
+
+    things = "dog, cat, man, bus, car, boy, girl, ball, tree, horse, table, woman, bird, boat"
+    with page.expect_response("**/draw/attention") as drawn:
+        user.ask("Attention", things)
+    svg = ElementTree.fromstring(
+        site.send("/api/draw/attention", drawn.value.request.post_data).body
+    )
+    words = things.split(", ")
+    assert [text for text in svg.itertext() if text in words] == words
+
+
+def test_show_more_keeps_what_was_seen(user):
+    user.search("a red bus")
+    seen = user.tiles.all_text_contents()
+    user.page.get_by_text("Show more").click()
+    expect(user.tiles).to_have_count(30)
+    everything = user.tiles.all_text_contents()
+    assert everything[:24] == seen and len(set(everything)) == 30
+    user.page.reload()
+    expect(user.tiles).to_have_text(everything)
+
+
+def test_a_chart_is_read_only_when_asked_and_dropped_when_left(user, network, device):
+    page, before = user.page, network.charts
+    user.choose("02.jpg" if device is PHONE else "03.jpg")
+    user.open("Chart table")
+    user.ask("Scene graph", "a dog")
+    assert network.charts == before
+
+    network.may_write.clear()
+    network.is_writing.clear()
+    user.open("Chart table")
+    page.get_by_role("button", name="Read the table").click()
+    expect(page.locator("#working")).to_contain_text("Reading the chart")
+    assert network.is_writing.wait(60)
+    user.ask("Ask", "what is it?")
+    network.may_write.set()
+    user.open("Chart table")
+    page.get_by_role("button", name="Read the table").click()
+    expect(page.locator("#result th")).to_have_text(["k", "v"])
+    assert network.charts == before + 2
+
+
+def test_a_table_with_a_title_series_accents_and_negative_cells(user, network, tmp_path):
+    table = [
+        ["Région", "Été, 2023", "Hiver", MARKUP],
+        ["Île-de-France", "-1.5", "-12%", "-1,200"],
+        ["São Paulo", "3", "−4", "=1+1"],
+    ]
+    network.text = f"TITLE | Écart {MARKUP} \n " + " \n ".join(map(" | ".join, table))
+    page, chart = user.page, tmp_path / "écart.png"
+    Image.new("RGB", (5000, 3), (page.viewport_size["width"] % 256, 0, 0)).save(chart)
+    user.upload(chart)
+    assert user.width_of("#photo") == 1024
+    user.open("Chart table")
+    page.get_by_role("button", name="Read the table").click()
+    expect(page.locator("#result :is(th, td)")).to_have_text([it for row in table for it in row])
+    network.text = "k | v"
+    expect(page.locator("#result caption")).to_have_text(f"Écart {MARKUP}")
+    with page.expect_download() as download:
+        page.get_by_text("Download CSV").click()
+    content = download.value.path().read_bytes()
+    assert download.value.suggested_filename == "écart.csv" and content.startswith(b"\xef\xbb\xbf")
+    table[2][3] = "'=1+1"
+    assert list(csv.reader(io.StringIO(content.decode("utf-8-sig")))) == table
+
+
+def test_reload_back_and_a_shared_link(user, browser, site, device):
+    page, everything = user.page, user.tiles.all_text_contents()
+    user.search("a red bus")
+    found = user.tiles.all_text_contents()
+    user.choose(found[1])
+    user.ask("Ask", "what is it?")
+    answers = user.rows.all_text_contents()
+    with visit(browser, site.url, device) as other:
+        other.goto(page.url)
+        expect(Visitor(other).rows).to_have_text(answers)
+        expect(Visitor(other).tiles).to_have_text(found)
+        expect(other.locator("#photo")).to_have_attribute("alt", found[1])
+        expect(other.locator("#query")).to_have_value("a red bus")
+        expect(other.locator("#text")).to_have_value("what is it?")
+
+    for _ in range(2):
+        page.go_back()
+    expect(page.get_by_role("tab", selected=True)).to_have_text("Match")
+    page.go_back()
+    expect(page.locator("#photo")).to_have_count(0)
+    page.locator("#query").fill("")
+    expect(user.tiles).to_have_text(everything)
+    page.go_back()
+    expect(user.tiles).to_have_text(found)
+
+
+def test_photos_are_sorted_by_date_taken(user):
+    oldest_first = sorted(YEARS, key=YEARS.get)
+    user.page.get_by_label("Order").select_option("Oldest first")
+    expect(user.tiles).to_have_text(oldest_first[:24])
+    expect(user.page.locator("#gallery button").first).to_contain_text("1990")
+    user.search("a red bus")
+    user.page.get_by_label("Order").select_option("Newest first")
+    user.page.get_by_text("Show more").click()
+    expect(user.tiles).to_have_text([*oldest_first[::-1], LONG_NAME])
+
+
+def test_waiting_and_errors_are_in_view(user, home, tmp_path):
+    page, alert = user.page, user.page.get_by_role("alert")
+    with user.holding("api/search"):
+        user.search("a dog", wait=False)
+        expect(page.locator("#working")).to_contain_text("Searching")
+        expect(page.locator("#working")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#working")).to_be_hidden()
+
+    page.get_by_text("Show more").scroll_into_view_if_needed()
+    user.drop(home / "captions.jsonl")
+    expect(alert).to_contain_text("captions.jsonl was not uploaded. Not a photo")
+    expect(alert).to_be_in_viewport(ratio=1)
+    user.drop(save_photos(tmp_path / "holiday", ["a.png"]))
+    expect(alert).to_contain_text("holiday is a folder")
+    user.drop(tmp_path / "holiday/a.png")
+    expect(page.locator("#photo-note")).to_have_text("a.png")
+    expect(alert).to_be_hidden()
+    user.ask("Fill in", "no blank", wait=False)
+    expect(page.locator("#tool-note.error")).to_be_in_viewport(ratio=1)
+
+
+def test_the_photo_and_its_tools_are_in_view_and_open_large(user):
+    page, window = user.page, user.page.viewport_size
+    page.get_by_text("Show more").click()
+    name = page.locator(".name", has_text=LONG_NAME)
+    name.scroll_into_view_if_needed()
+    frame, text = name.bounding_box(), name.locator("bdi").bounding_box()
+    assert text["x"] < frame["x"] and text["x"] + text["width"] <= frame["x"] + frame["width"]
+
+    user.choose(LONG_NAME)
+    user.ask("Find", "a bus")
+    for part in ("#photo", "#tabs", "#text", "#result li >> nth=0"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    page.locator("#photo").click()
+    assert page.locator("#large img").bounding_box() == {"x": 0, "y": 0, **window}
+    expect(page.locator("#large rect")).to_be_visible()
+    page.keyboard.press("Escape")
+
+    user.ask(
+        "Scene graph",
+        "A brown dog sits on a wooden bench near an old man. The man wears a red hat and holds "
+        "a small book. Two white birds fly over a calm lake behind the tall trees.",
+    )
+    graph, width = page.locator("#result img"), user.width_of("#result img")
+    assert graph.bounding_box()["width"] == width
+    graph.click()
+    page.get_by_text("Zoom in").click()
+    assert page.locator("#large img").bounding_box()["width"] >= max(width, window["width"] / 2)
+    page.get_by_role("dialog").get_by_text("Close").click()
+    assert page.evaluate("document.documentElement.scrollWidth") == window["width"]
+    user.show_results()
+    expect(name).to_be_in_viewport()
+
+
+def test_serving_a_plain_folder(browser, device, home, tmp_path, monkeypatch, caplog):
+    def look(app, listener):
+        with running(app, listener) as client, visit(browser, client.url, device) as page:
+            user = Visitor(page)
+            user.search("a dog")
+            shown.append(sorted(user.tiles.all_text_contents()))
+
+    photos, shown = save_photos(tmp_path / "photos", ["a.png", "old/b.png", "old/c.png"]), []
+    (photos / "broken.jpg").write_text("no photo")
+    files = set(photos.rglob("*"))
+    monkeypatch.setenv("ERNIE_VIL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(server, "serve_until_stopped", look)
+    monkeypatch.setattr(logging.getLogger("ernie_vil"), "propagate", True)
+    caplog.set_level(logging.INFO, "ernie_vil")
+    command("serve", photos, "--model", home / "finder", "--port=0")
+    assert set(photos.rglob("*")) == files
+    assert re.search(r"(?s)Indexing .*cache.*broken.jpg.*3 were new", caplog.text)
+    shutil.rmtree(photos / "old")
+    command("serve", photos, "--model", home / "finder", "--port=0")
+    assert shown == [["a.png", "old/b.png", "old/c.png"], ["a.png"]]
+    assert "0 were new" in caplog.text

@@ -17,6 +17,7 @@ from PIL import Image
 import ernie_vil
 from ernie_vil.app.web.guard import Limits
 from ernie_vil.app.web.library import Library
+from ernie_vil.app.web.photos import id_of
 from ernie_vil.app.web.server import listen
 from ernie_vil.vision.extractor import Extractor, ExtractorSettings
 from tests.app.support import write_model
@@ -34,7 +35,8 @@ def test_it_offers_what_the_heads_allow(client):
     assert (status["photos"], status["captions"], status["uploads"]) == (5, 5, True)
     both = ["expert", "finder"]
     assert status["models"] == {
-        "ask": ["expert"], "ground": ["expert"], "cloze": both, "attention": both,
+        "match": ["finder"], "ask": ["expert"], "ground": ["expert"],
+        "cloze": both, "attention": both,
     }  # fmt: skip
     assert "/api/ground" in client.send("/openapi.json").json["paths"]
 
@@ -80,7 +82,7 @@ def test_eight_clients_at_once_get_the_answers_that_one_would(client):
             ("/api/ground", {"text": text, "photo": NAMES[number % 5]}),
             ("/api/cloze", {"text": text, **own}),
             ("/api/draw/attention", {"text": text, **own}),
-            (f"/api/photos/{number % 5}?side={30 + number}", None),
+            (f"/api/photos/{id_of(NAMES[number % 5])}?side={30 + number}", None),
         ]
         random.Random(number).shuffle(requests)
         replies = [client.send(*request) for request in requests]

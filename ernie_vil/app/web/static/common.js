@@ -1,6 +1,14 @@
 // Text from users and from the server reaches the page only as text nodes, never as markup.
 
 export const byId = (id) => document.getElementById(id);
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
+
+/** A probability where the model is calibrated, and its raw score otherwise. */
+export const fit = ({ probability, score }) =>
+  (probability ?? null) === null ? score.toFixed(2) : percent(probability);
 
 export function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -13,35 +21,16 @@ export function say(id, text, isError = false) {
   byId(id).classList.toggle("error", isError);
 }
 
-/** GET without a body, else POST a file or JSON. Gives JSON or a blob, or throws a message. */
-export async function call(path, body) {
-  const options = body instanceof Blob ? { method: "POST", body } : body && {
-    method: "POST",
-    body: JSON.stringify(body),
-    headers: { "Content-Type": "application/json" },
-  };
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("The server does not answer.");
-  });
-  const isJson = response.headers.get("Content-Type") === "application/json";
-  if (response.ok) return isJson ? response.json() : response.blob();
-  const { error, remedy } = isJson ? await response.json() : { error: response.statusText };
-  throw new Error(`${error.charAt(0).toUpperCase()}${error.slice(1)}. ${remedy ?? ""}`);
-}
+export const unreadNote = (unread) =>
+  `The text is too long. The model did not read from “${unread.trim().slice(0, 40)}…” on.`;
 
-/** Runs work for one part of the page. An answer that a later request has overtaken is dropped. */
-export function latest(areaId, noteId) {
-  let turn = 0;
-  return async (work, show) => {
-    const own = ++turn;
-    byId(areaId).ariaBusy = "true";
-    try {
-      const found = await work();
-      if (own === turn) show(found);
-    } catch (error) {
-      if (own === turn) say(noteId, error.message, true);
-    }
-    if (own === turn) byId(areaId).ariaBusy = "false";
+/** Gives URLs for blobs, of which only the latest is kept. */
+export function blobUrls() {
+  let url;
+  return (blob) => {
+    URL.revokeObjectURL(url);
+    url = URL.createObjectURL(blob);
+    return url;
   };
 }
 

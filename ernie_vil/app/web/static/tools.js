@@ -1,76 +1,86 @@
-// The tabs: what can be asked about the chosen photo, and how each answer is shown.
+// The tabs: what can be asked about the chosen photo.
 
-import { arrowKeys, byId, call, latest, make, say } from "./common.js";
+import { carry, go, place, watch } from "./address.js";
+import { arrowKeys, byId, make, say, unreadNote } from "./common.js";
+import { latest } from "./requests.js";
+import * as results from "./results.js";
 
+const MOST_TOKENS = 2048;
+const width = () => Math.max(200, Math.min(4000, byId("result").clientWidth || innerWidth - 32));
 const TOOLS = {
+  match: {
+    tab: "Match", button: "Match", example: "a brown dog on a wooden bench", doing: "Matching",
+    hint: "Write a caption, and see which of its objects, attributes and relations are found.",
+    request: () => ({ photo_id: undefined, photo_ids: [place.photo] }), show: results.parts,
+  },
   captions: {
-    tab: "Captions", hint: "The captions in the index that fit this photo best.",
-    show: ({ captions }) => rows(captions.map(({ text, score }) => [text, score.toFixed(2)])),
+    tab: "Captions", doing: "Finding captions", show: results.captions,
+    hint: "The captions in the index that fit this photo best.",
   },
   ask: {
-    tab: "Ask", button: "Ask", example: "What colour is the car?",
-    hint: "Ask a question about the photo.",
-    show: ({ answers }) => rows(answers.map(({ text, score }) => [text, score.toFixed(2), score])),
+    tab: "Ask", button: "Ask", example: "What colour is the car?", doing: "Answering",
+    hint: "Ask a question about the photo.", show: results.answers,
   },
   ground: {
-    tab: "Find", button: "Find", example: "the man in the red shirt",
-    hint: "Describe one thing in the photo.", show: showBoxes,
+    tab: "Find", button: "Find", example: "the man in the red shirt", doing: "Finding",
+    hint: "Describe one thing in the photo.", show: results.boxes,
   },
   cloze: {
-    tab: "Fill in", button: "Fill in", example: "a dog ___ a ball",
-    hint: "Write a caption with ___ for a missing word.",
-    show: ({ fillings }) => rows(fillings.map(({ words, probability }) => [
-      words, `${(100 * probability).toFixed(1)}%`, probability,
-    ])),
+    tab: "Fill in", button: "Fill in", example: "a dog ___ a ball", doing: "Filling in",
+    hint: "Write a caption with ___ for a missing word.", show: results.fillings,
   },
   attention: {
-    tab: "Attention", button: "Show", example: "a dog chasing a ball", path: "draw/attention",
+    tab: "Attention", button: "Show", example: "a dog chasing a ball", doing: "Drawing",
     hint: "Write a caption, and see which regions its objects attend to.",
-    show: (svg) => picture(svg, "The regions that each object of the caption attends to"),
+    path: "draw/attention", request: () => ({ width: width() }),
+    show: (svg) => results.picture(svg, "The regions that each object of the caption attends to"),
   },
   table: {
-    tab: "Chart table", path: "chart/table", show: showTable,
-    hint: "The table behind this chart, as a model reads it. That takes a few seconds.",
+    tab: "Chart table", button: "Read the table", doing: "Reading the chart",
+    hint: "A model reads the table behind a chart. That can take half a minute.",
+    path: "chart/table", onlyWhenAsked: true, show: showTable,
   },
   graph: {
     tab: "Scene graph", button: "Parse", example: "a brown dog sitting on a wooden bench",
-    path: "draw/graph", alone: true,
-    hint: "Write a caption, and see its objects, attributes and relations.",
-    show: (svg) => picture(svg, "The caption's scene graph"),
+    hint: "Write a caption, and see its objects, attributes and relations.", doing: "Parsing",
+    path: "draw/graph", request: () => ({ width: width() }), needsNoPhoto: true,
+    show: (svg) => results.picture(svg, "The caption's scene graph"),
   },
 };
 
-const inTurn = latest("result", "tool-note");
-const typed = {};
-let models, current, photo, resultUrl;
+const asking = latest(byId("result"), complain);
+const tables = new Map();
+let models, offered;
+
+const current = () => offered.includes(place.tool) ? place.tool : offered[0];
+const text = () => place[current()] ?? (current() === "match" && place.q || "");
+const able = () => models[current()] ?? [];
+const model = () => place.model.find((name) => able().includes(name)) ?? able()[0];
 
 export function startTools(status) {
   models = status.models;
   const hasPhotos = status.photos > 0 || status.uploads;
   const has = { captions: status.captions, table: status.charts };
-  const offered = Object.keys(TOOLS).filter((name) =>
-    TOOLS[name].alone || (hasPhotos && (has[name] ?? models[name].length)));
+  offered = Object.keys(TOOLS).filter((name) =>
+    TOOLS[name].needsNoPhoto || (hasPhotos && (has[name] ?? models[name].length)));
+  if (status.charts && !status.photos) offered = [...new Set(["table", ...offered])];
   byId("tabs").append(...offered.map((name) => make("button", {
-    id: `tab-${name}`, type: "button", role: "tab", onclick: () => open(name),
+    id: `tab-${name}`, type: "button", role: "tab", onclick: () => go({ tool: name, view: null }),
   }, TOOLS[name].tab)));
   arrowKeys(byId("tabs"), (tab) => tab.click());
+  carry(() => byId("text").value === text() ? {} : { [current()]: byId("text").value });
   byId("tool").onsubmit = (event) => {
     event.preventDefault();
-    run(true);
+    if (!go({})) run(true);
+    if (!place.photo && !TOOLS[current()].needsNoPhoto) complain("Choose a photo first.");
   };
-  byId("model").onchange = () => run();
-  open(offered[0]);
+  byId("model").onchange = ({ target }) =>
+    go({ model: [...new Set([target.value, ...place.model])] });
+  watch(() => [current(), text(), model(), TOOLS[current()].needsNoPhoto || place.photo], open);
 }
 
-export function usePhoto(chosen) {
-  photo = chosen;
-  if (!TOOLS[current].alone) run();
-}
-
-function open(name) {
-  typed[current] = byId("text").value;
-  current = name;
-  const tool = TOOLS[name];
+function open() {
+  const name = current(), tool = TOOLS[name];
   for (const tab of byId("tabs").children) {
     tab.ariaSelected = String(tab.id === `tab-${name}`);
     tab.tabIndex = tab.id === `tab-${name}` ? 0 : -1;
@@ -79,77 +89,45 @@ function open(name) {
   byId("tool").hidden = !tool.button;
   byId("run").textContent = tool.button;
   Object.assign(byId("text"), {
-    value: typed[name] ?? "", placeholder: tool.example, ariaLabel: tool.hint,
+    value: text(), placeholder: tool.example, ariaLabel: tool.hint,
+    hidden: !tool.example, disabled: !tool.example,
   });
-  byId("model").replaceChildren(...(models[name] ?? []).map((model) => new Option(model, model)));
-  byId("model").hidden = byId("model").length < 2;
-  run();
+  byId("model").replaceChildren(...able().map((it) => new Option(it, it, false, it === model())));
+  byId("model").hidden = able().length < 2;
+  run(false);
 }
 
-function run(asked = false) {
-  const tool = TOOLS[current], text = byId("text").value;
-  const lacksPhoto = !tool.alone && !photo;
-  const ready = !lacksPhoto && (!tool.button || text.trim());
-  say("tool-note", asked && lacksPhoto ? "Choose a photo first." : tool.hint, asked && lacksPhoto);
+function run(asked, more = {}) {
+  const name = current(), tool = TOOLS[name], photo = place.photo;
+  say("tool-note", tool.hint);
   byId("result").replaceChildren();
   byId("boxes").replaceChildren();
-  inTurn(
-    () => ready && call(tool.path ?? current, {
-      ...(tool.button && { text }),
-      ...(!tool.alone && { photo_id: photo.id }),
-      ...(models[current] && { model: byId("model").value }),
-    }),
-    (found) => found && byId("result").append(tool.show(found)),
-  );
-}
-
-function rows(found) {
-  return make("ol", {}, ...found.map(([text, score, share = 0]) => {
-    const row = make("li", {}, make("span", {}, text), make("span", { className: "score" }, score));
-    row.style.setProperty("--share", `${100 * share}%`);
-    return row;
-  }));
-}
-
-function showBoxes({ boxes, width, height }) {
-  const outline = document.createElementNS("http://www.w3.org/2000/svg", "rect");
-  byId("boxes").setAttribute("viewBox", `0 0 ${width} ${height}`);
-  byId("boxes").replaceChildren(outline);
-  const list = rows(boxes.map(({ box, score }) => [
-    `Box at ${box.map(Math.round).join(", ")}`, score.toFixed(2), score,
-  ]));
-  const point = (at) => {
-    const [x, y, right, bottom] = boxes[at].box;
-    const place = { x, y, width: right - x, height: bottom - y };
-    for (const [name, value] of Object.entries(place)) outline.setAttribute(name, value);
-    [...list.children].forEach((row, other) => { row.ariaCurrent = String(other === at); });
+  const lacksInput = (!tool.needsNoPhoto && !photo) || (tool.example && !text().trim());
+  if (lacksInput || (tool.onlyWhenAsked && !asked)) {
+    asking();
+    if (name === "table" && tables.has(photo)) byId("result").append(showTable(tables.get(photo)));
+    return;
+  }
+  const request = {
+    ...(tool.example && { text: text() }),
+    ...(!tool.needsNoPhoto && { photo_id: photo }),
+    model: model(), ...tool.request?.(), ...more,
   };
-  [...list.children].forEach((row, at) => {
-    row.tabIndex = at ? -1 : 0;
-    row.onfocus = row.onpointerenter = () => point(at);
+  asking(tool.doing, (call) => call(tool.path ?? name, request), (found) => {
+    byId("result").append(tool.show(found));
+    if (found.unread) complain(unreadNote(found.unread));
   });
-  arrowKeys(list);
-  if (boxes.length) point(0);
-  return list;
 }
 
-function showTable({ title, rows: [header = [], ...data], csv, complete }) {
-  if (complete) say("tool-note", "Read by a model: check the numbers against the chart.");
-  else say("tool-note", "The table was cut short by the length limit.", true);
-  const line = (tag) => (cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
-  const table = make("table", {}, make("caption", {}, title ?? ""),
-    make("thead", {}, line("th")(header)), make("tbody", {}, ...data.map(line("td"))));
-  const download = `${photo.name.replace(/\.\w+$/, "")}${complete ? "" : ".cut"}.csv`;
-  const href = urlOf(new Blob([csv], { type: "text/csv" }));
-  return make("div", { className: "table" }, table, make("a", { href, download }, "Download CSV"));
+function showTable(found) {
+  tables.set(place.photo, found);
+  if (found.complete) say("tool-note", "Read by a model: check the numbers against the chart.");
+  else complain("The table was cut short by the length limit, so its last row may be wrong.");
+  const canGoOn = !found.complete && found.tokens < MOST_TOKENS;
+  return results.table(found, canGoOn && (() => run(true, { max_tokens: MOST_TOKENS })));
 }
 
-function picture(svg, alt) {
-  return make("img", { src: urlOf(svg), alt });
-}
-
-function urlOf(blob) {
-  URL.revokeObjectURL(resultUrl);
-  resultUrl = URL.createObjectURL(blob);
-  return resultUrl;
+function complain(message) {
+  say("tool-note", message, true);
+  byId("tool-note").scrollIntoView({ block: "nearest" });
 }
