@@ -8,6 +8,7 @@ import tarfile
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
@@ -199,6 +200,17 @@ def require_pixel_limit(path: Path) -> None:
         raise _too_many_pixels(str(path), MAX_PIXELS) from None
     except Exception:
         return
+
+
+def date_taken(photo: PhotoFile) -> datetime | None:
+    """By the camera's clock, if the header says. No pixels are decoded."""
+    try:
+        with io.BytesIO(photo.read()) if photo.member else open(photo.path, "rb") as file:
+            exif = Image.Image.getexif(_open(file))  # PNG's own method would decode
+            written = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        return datetime.strptime(written[:19], "%Y:%m:%d %H:%M:%S")
+    except Exception:  # no file, no date, or one of Pillow's many errors for a bad header
+        return None
 
 
 def _open(file: BinaryIO) -> Image.Image:

@@ -33,6 +33,7 @@ class Charts:
             tokens=found.tokens,
             title=table.title,
             rows=rectangle(table),
+            uneven_rows=table.uneven_rows,
             csv=as_csv(table),
         )
 

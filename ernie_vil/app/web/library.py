@@ -20,7 +20,7 @@ from ernie_vil.core.model_folder import find_model
 from ernie_vil.formats.regions import Regions
 from ernie_vil.model.building import require_features
 from ernie_vil.pix2struct.reader import Pix2Struct
-from ernie_vil.vision.extractor import METHOD
+from ernie_vil.vision.extractor import METHODS
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ class Library:
     @property
     def takes_uploads(self) -> bool:
         extractors = map(_extractor_of, self.models.values())
-        return bool(self.charts) or any(x.get("method") == METHOD for x in extractors)
+        return bool(self.charts) or any(x.get("method") in METHODS for x in extractors)
 
     def able(self, job: str) -> list[str]:
         """The first is the default. For matching that is the index's model, which searches."""

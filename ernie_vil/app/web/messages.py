@@ -169,6 +169,7 @@ class ChartTable(BaseModel):
     tokens: int
     title: str | None
     rows: list[list[str]] = Field(description="The header, then the data.")
+    uneven_rows: list[int] = Field(description="Rows, from 1, whose cells do not fit the header.")
     csv: str
 
 

@@ -1,13 +1,11 @@
 """The photos that a server can show: those of its index, and recent uploads."""
 
 import hashlib
-import io
 import threading
 from datetime import datetime
 from urllib.parse import quote, unquote_to_bytes
 
 import cachetools
-from PIL import ExifTags, Image
 
 from ernie_vil.app.index import Index
 from ernie_vil.app.pictures.boxes import shrunk
@@ -16,11 +14,10 @@ from ernie_vil.app.web.guard import Limits, Refusal
 from ernie_vil.app.web.messages import PhotoDetails, Upload, WithPhoto
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.shard import decode, encode
-from ernie_vil.formats.photos import Photo, decode_photo
+from ernie_vil.formats.photos import Photo, date_taken, decode_photo
 
 _UPLOAD_MEMORY = 256 << 20
 _PREVIEW_MEMORY = 64 << 20
-_CAMERA_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")
 
 
 class Photos:
@@ -93,15 +90,9 @@ class Photos:
             raise Refusal(404, error.problem, error.remedy) from None
 
     def taken(self, name: str) -> datetime | None:
-        """When the camera says that it took an indexed photo, read from the file's header."""
         try:
-            file = self.index.photo_file(name)
-            source = io.BytesIO(file.read()) if file.member else file.path
-            with Image.open(source, formats=_CAMERA_FORMATS) as image:
-                exif = Image.Image.getexif(image)  # PNG's own method decodes the pixels
-                written = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
-            return datetime.strptime(written[:19], "%Y:%m:%d %H:%M:%S")
-        except Exception:  # no file, no date, or one of Pillow's many errors for a bad header
+            return date_taken(self.index.photo_file(name))
+        except InputError:  # the index has no file of it
             return None
 
     def _preview(self, photo_id: str, side: int) -> bytes:

@@ -26,6 +26,7 @@ def test_the_api_gives_the_table_and_says_when_it_is_cut(charts_only, bars):  # 
         "tokens": len(bar_table("blue")),
         "title": None,
         "rows": [["k", "v"], ["blue", "3"]],
+        "uneven_rows": [],
         "csv": "k,v\nblue,3\n",
     }
     assert not charts_only.api("chart/table", {**chart, "max_tokens": 5})["complete"]

@@ -60,10 +60,11 @@ export function boxes({ boxes: found, width, height }) {
   return list;
 }
 
-export function table({ title, rows: [header = [], ...data], csv, complete }, readOn) {
+export function table({ title, rows: [header = [], ...data], uneven_rows, csv, complete }, readOn) {
   const line = (tag) => (cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
   const grid = make("table", {}, make("caption", {}, title ?? ""),
     make("thead", {}, line("th")(header)), make("tbody", {}, ...data.map(line("td"))));
+  for (const row of uneven_rows) grid.rows[row].className = "error";
   const download = `${photoName().replace(/\.\w+$/, "")}${complete ? "" : ".cut"}.csv`;
   // Without the byte order mark, Excel garbles accents.
   const href = urlOf(new Blob(["\ufeff", csv], { type: "text/csv" }));

@@ -121,8 +121,12 @@ function run(asked, more = {}) {
 
 function showTable(found) {
   tables.set(place.photo, found);
-  if (found.complete) say("tool-note", "Read by a model: check the numbers against the chart.");
-  else complain("The table was cut short by the length limit, so its last row may be wrong.");
+  const doubts = [
+    !found.complete && "The table was cut short by the length limit, so its last row may be wrong.",
+    found.uneven_rows.length && "Rows in red do not fit the header: their columns are unknown.",
+  ].filter(Boolean);
+  if (doubts.length) complain(doubts.join(" "));
+  else say("tool-note", "Read by a model: check the numbers against the chart.");
   const canGoOn = !found.complete && found.tokens < MOST_TOKENS;
   return results.table(found, canGoOn && (() => run(true, { max_tokens: MOST_TOKENS })));
 }
