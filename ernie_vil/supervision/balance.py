@@ -6,6 +6,7 @@ Minimising the sum over captions of log(total odds) makes the expected x of what
 which is to say that no linear classifier of these features can tell false from true.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from math import exp, tanh
 from random import Random
@@ -18,9 +19,11 @@ from ernie_vil.supervision.english import WORD
 from ernie_vil.supervision.statistics import Counts, Key, padded
 
 Features = list[tuple[Key, float]]
+_COMMON = 8
 _NONE_ODDS = 0.08
-_PENALTY = 1.5
-"""On the squares of the weights: an n-gram seen once or twice is left as it is."""
+_PENALTY = 0.7
+_FEWEST_CAPTIONS = 4
+"""An n-gram of fewer captions gets no weight, which would only rule out those very captions."""
 
 
 def compare(true: list[str], false_text: str, fit: float, counts: Counts) -> Features:
@@ -40,6 +43,8 @@ def compare(true: list[str], false_text: str, fit: float, counts: Counts) -> Fea
         for place in range(first, min(end + 2, len(words))):
             trigram = tuple(words[place - 2 : place + 1])
             likelier += sign * counts.log_probability(trigram)
+            if counts.count(trigram) >= _COMMON:
+                features.append((trigram, sign))
             if place <= end:
                 features.append((trigram[1:], sign))
                 unseen += sign * (not counts.count(trigram[1:]))
@@ -56,11 +61,14 @@ class Balance:
     def __init__(self, groups: Sequence[Sequence[Features]]) -> None:
         """`groups` has the candidates of each of some captions."""
         self._weights: dict[Key, float] = {}
-        if not groups:
+        users = Counter(
+            key for group in groups for key in dict.fromkeys(k for row in group for k, _ in row)
+        )
+        common = (key for key, count in users.items() if count >= _FEWEST_CAPTIONS)
+        if not (columns := {key: column for column, key in enumerate(common)}):
             return
-        columns: dict[Key, int] = {}
-        rows = [features for group in groups for features in group]
-        places = [columns.setdefault(key, len(columns)) for row in rows for key, _ in row]
+        rows = [[pair for pair in row if pair[0] in columns] for group in groups for row in group]
+        places = [columns[key] for row in rows for key, _ in row]
         values = [value for row in rows for _, value in row]
         matrix = csr_matrix((values, places, np.cumsum([0, *map(len, rows)])))
         sizes = np.array(list(map(len, groups)))
@@ -73,7 +81,7 @@ class Balance:
             return value, _PENALTY * weights - matrix.T @ (odds / totals[owners])
 
         start = np.zeros(len(columns))
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 120}).x
         # Rounded, so that the last bits of another machine's arithmetic choose the same.
         self._weights = {k: w for k, w in zip(columns, found.round(2).tolist(), strict=True) if w}
 

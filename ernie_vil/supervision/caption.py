@@ -37,8 +37,9 @@ class Mention:
     index: int
     """Among the graph's objects."""
     span: Span
+    head: str
+    """The last word, in lower case."""
     lemma: str
-    """Of the last word."""
     plural: bool
     modifiers: list[Modifier] = field(default_factory=list)
     start: int = 0
@@ -100,7 +101,7 @@ class Caption:
         self.end = next((match.end() for match in matches[::-1] if match[0][-1].isalnum()), 0)
         """Before the closing punctuation."""
         mentions = {
-            index: Mention(index, node.span, noun_lemma(head), is_plural(head))
+            index: Mention(index, node.span, head, noun_lemma(head), is_plural(head))
             for index, node in enumerate(graph.objects)
             if node.span and not node.negated and (head := "".join(self.within(node.span)[-1:]))
         }
@@ -194,7 +195,12 @@ class Caption:
         named = relation.name.partition(" ")[0]
         verb = "" if named in classes.PREPOSITIONS or not verb_lemma(named) else named
         form = ""
-        if words and " ".join(words) != preposition and verb_lemma(words[0]):
+        if (
+            words
+            and " ".join(words) != preposition
+            and words[0] not in classes.PREPOSITIONS
+            and verb_lemma(words[0])
+        ):
             verb, form = verb_lemma(words[0]), verb_form(words[0])
         direct = bool(
             relation.span

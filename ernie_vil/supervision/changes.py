@@ -10,12 +10,26 @@ from ernie_vil.supervision import word_classes as classes
 from ernie_vil.supervision.caption import Caption, Mention
 from ernie_vil.supervision.english import Edit, verb_form, verb_lemma
 from ernie_vil.supervision.facts import Facts, Thing, alike, is_symmetric
-from ernie_vil.supervision.slots import ADDABLE, Filler, Slot, Slots
+from ernie_vil.supervision.slots import Filler, Slot, Slots
 from ernie_vil.supervision.statistics import CorpusStatistics, Counts
 
 _DRAWS = 16
 _CANDIDATES = 4
 _MOST_PAIRS = 60
+_MOST_MOVED = 8
+_BOUND = {
+    "and",
+    ",",
+    "&",
+    "-",
+    "light",
+    "dark",
+    "bright",
+    "very",
+    "colored",
+    "haired",
+    *classes.COLOURS,
+}
 _PRONOUNS = (
     ({"he", "his", "him", "himself"}, classes.PEOPLE - classes.FEMALE | classes.ANIMALS),
     ({"she", "her", "herself"}, classes.PEOPLE - classes.MALE | classes.ANIMALS),
@@ -28,6 +42,8 @@ class Change(NamedTuple):
     edits: tuple[Edit, ...]
     fit: float = 0.0
     """How much better the new words suit their neighbours in the graph than the old."""
+    twin: tuple[Edit, ...] = ()
+    """Edits that make the true caption to compare with, if that is not the original."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +98,8 @@ class Scene:
                 new.lemma in classes.PEOPLE or new.lemma in classes.ANIMALS
             ):
                 return False
-            if not self.counts.attested(new, (c for c in slot.contexts if c.startswith("is ")), 2):
+            sure = (context for context in slot.contexts if context.startswith(("is ", "after")))
+            if not self.counts.attested(new, sure, 2):
                 return False
             if old.lemma in classes.BODY and new.lemma in classes.BODY:
                 return new.lemma not in self.facts.words
@@ -144,15 +161,39 @@ def _side_by_side(caption: Caption, first: Mention, second: Mention) -> bool:
     ends = {first, second}
     if any({k.subject, k.object} == ends and is_symmetric(k) for k in caption.links):
         return True
+    if " ".join(caption.within((first.end, second.start))) in classes.SYMMETRIC:
+        return True
+    if first.after == "," and second.before in (",", "and"):
+        return True
     listed = [m for m in caption.mentions if first.span <= m.span <= second.span]
     return all(map(caption.conjoined, listed, listed[1:]))
 
 
 def _swap_attributes(scene: Scene, random: Random) -> Iterator[Change]:
-    for first, second in _pairs(scene.slots.attributes, random):
+    found = [*islice(_exchange_attributes(scene, random), _CANDIDATES), *_move_attributes(scene)]
+    random.shuffle(found)
+    return iter(found)
+
+
+def _exchange_attributes(scene: Scene, random: Random) -> Iterator[Change]:
+    """Few captions have two colours, so the photo's other captions lend theirs."""
+    lent = {(slot.span, slot.filler): slot for slot in _lent_attributes(scene)}.values()
+
+    def put(slot: Slot, filler: Filler) -> Edit:
+        edit = slot in lent and attribute_edit(scene.caption, slot.mention, filler)
+        return edit or Edit(*slot.span, filler.text)
+
+    for first, second in _pairs([*scene.slots.attributes, *lent], random):
         one, other = first.mention, second.mention
         old, new = first.filler.lemma, second.filler.lemma
+        if first.form != second.form and (first in lent or second in lent):
+            continue
         if first.form != second.form and {first.form, second.form} & {"number", "noun"}:
+            continue
+        if first.form in ("adjective", "noun") and not (
+            scene.counts.attested(second.filler, first.contexts)
+            and scene.counts.attested(first.filler, second.contexts)
+        ):
             continue
         if alike(old, new) or new in one.qualities or old in other.qualities:
             continue
@@ -167,7 +208,31 @@ def _swap_attributes(scene: Scene, random: Random) -> Iterator[Change]:
             continue
         changed = {one: _repainted(one, old, new), other: _repainted(other, new, old)}
         if not _may_be_true(scene, changed):
-            yield _exchange(scene, first, second)
+            edits = put(first, second.filler), put(second, first.filler)
+            twin = tuple(put(slot, slot.filler) for slot in (first, second) if slot in lent)
+            yield Change(edits, _exchange(scene, first, second).fit, twin)
+
+
+def _move_attributes(scene: Scene) -> Iterator[Change]:
+    """From "a brown dog with a ball" to "a dog with a brown ball"."""
+    caption = scene.caption
+    for slot in scene.slots.attributes[:_MOST_MOVED]:
+        owner, (start, end), moved = slot.mention, slot.span, slot.filler
+        beside = {caption.word_before(start), caption.word_after(end)}
+        if not slot.addable or slot.form == "noun" or not beside.isdisjoint(_BOUND):
+            continue
+        for other in caption.mentions[:_MOST_MOVED]:
+            contexts = [f"of {other.lemma}"]
+            if (
+                not alike(other.lemma, owner.lemma)
+                and scene.counts.attested(moved, contexts, 2)
+                and (edit := attribute_edit(caption, other, moved))
+                and not caption.conjoined(owner, other)  # "a red hat and scarf"
+                and not scene.facts.has_quality(other.lemma, moved.lemma)
+                and not _usual(scene, other, moved)
+            ):
+                gain = scene.counts.fit(moved, contexts) - scene.counts.fit(moved, slot.contexts)
+                yield Change((Edit(start, end + 1, ""), edit), gain)
 
 
 def _repainted(mention: Mention, old: str, new: str) -> Thing:
@@ -253,7 +318,7 @@ def attribute_edit(caption: Caption, mention: Mention, new: Filler) -> Edit | No
     families = {modifier.family for modifier in mention.modifiers if modifier.leads}
     if not mention.concrete or classes.FAMILY.get(new.lemma) in ("number", *families):
         return None
-    if new.lemma in caption.words or new.lemma.isdigit():
+    if new.lemma in classes.COLOURS and mention.lemma in classes.PEOPLE and "blon" not in new.lemma:
         return None
     if families <= {"number", "size", "age", "amount"}:
         early = classes.FAMILY.get(new.lemma) in ("size", "age") and families & {"size", "age"}
@@ -314,39 +379,48 @@ def _add_object(scene: Scene, random: Random) -> Iterator[Change]:
     mentions = scene.caption.mentions
     for _ in range(_DRAWS if mentions else 0):
         mention = random.choice(mentions)
-        if not (pool := scene.corpus.fillers("tail", mention.lemma)):
+        if not (pool := scene.corpus.fillers("tail", mention.head)):
             continue
         new = random.choice(pool)
         # Most people wear a shirt, though few a green one.
         likely = new.lemma in classes.CLOTHES and classes.COLOURS.isdisjoint(new.text.split())
-        if likely or not scene.counts.attested(new, [f"tail {mention.lemma}"], 2):
+        if likely or not scene.counts.attested(new, [f"tail {mention.head}"], 2):
             continue
         if (edit := tail_edit(scene.caption, mention, new)) and scene.lacks(new.lemma):
             yield Change((edit,))
 
 
-def _addable(slot: Slot) -> bool:
-    return slot.form in ADDABLE and slot.span[1] < slot.mention.span[0]
-
-
-def true_additions(scene: Scene, kind: str) -> Iterator[Edit]:
-    """What `kind` would add, but taken from the photo's other captions."""
+def _lent_attributes(scene: Scene) -> Iterator[Slot]:
+    """Attributes that only the other captions give, each with an empty span before its noun."""
     caption = scene.caption
     for mention in caption.mentions if caption.plain else ():
-        if not scene.facts.is_single(mention):
-            continue
-        for slots in scene.others:
-            if kind == "add_attribute":
-                lent = [(s.mention, s.filler) for s in slots.attributes if _addable(s)]
-            else:
-                lent = slots.tails
-            for owner, new in lent:
-                said = (*caption.words, *(other.lemma for other in caption.mentions))
-                if owner.lemma != mention.lemma or any(alike(new.lemma, word) for word in said):
-                    continue
-                place = attribute_edit if kind == "add_attribute" else tail_edit
-                if edit := place(caption, mention, new):
-                    yield edit
+        for slot in (slot for slots in scene.others for slot in slots.attributes):
+            if (
+                slot.mention.lemma == mention.lemma
+                and slot.addable
+                and sum(m.family == slot.form for m in slot.mention.modifiers) == 1
+                and slot.filler.lemma not in caption.within((mention.start, mention.end))
+                and attribute_edit(caption, mention, slot.filler)
+                and scene.facts.is_single(mention)
+            ):
+                yield slot._replace(span=(mention.span[0],) * 2, mention=mention)
+
+
+def true_additions(scene: Scene, kind: str) -> list[Edit]:
+    """What `kind` would add, but taken from the photo's other captions."""
+    caption = scene.caption
+    if kind == "add_attribute":
+        edits = [attribute_edit(caption, s.mention, s.filler) for s in _lent_attributes(scene)]
+    else:
+        edits = [
+            tail_edit(caption, mention, new)
+            for slots in scene.others
+            for owner, new in slots.tails
+            for mention in caption.mentions
+            if owner.lemma == mention.lemma and scene.facts.is_single(mention)
+            if not any(alike(new.lemma, other.lemma) for other in caption.mentions)
+        ]
+    return [edit for edit in edits if edit]
 
 
 _PROPOSERS: dict[str, Callable[[Scene, Random], Iterator[Change]]] = {
@@ -365,4 +439,8 @@ FALSE_KINDS = tuple(_PROPOSERS)
 def propose(scene: Scene, kind: str, random: Random) -> list[Change]:
     if kind.startswith("add") and not scene.caption.plain:
         return []
-    return list(islice(_PROPOSERS[kind](scene, random), _CANDIDATES))
+    changes = list(islice(_PROPOSERS[kind](scene, random), _CANDIDATES))
+    if changes and kind.startswith("add") and (additions := true_additions(scene, kind)):
+        twin = (random.choice(additions),)
+        return [change._replace(twin=twin) for change in changes]
+    return changes

@@ -12,7 +12,17 @@ from ernie_vil.scene_graph.graph import Span
 WORD = re.compile(r"['’]s\b|\w+(?:-\w+|['’]t\b)*|[^\w\s]")
 _ARTICLE_BEFORE = re.compile(r"(?<![\w-])(an?) +$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"(?!uni|use|usu|ute|uk|eu|one\b|one-)[aeiou]|hour|hono|hones|8", re.I)
-_PLURALS = {"people": "person", "police": "police", "cattle": "cattle", "clothes": "clothes"}
+_PLURALS = {
+    "people": "person",
+    "police": "police",
+    "cattle": "cattle",
+    "clothes": "clothes",
+    "jeans": "jean",
+    "shorts": "short",
+    "pants": "pant",
+    "sunglasses": "sunglass",
+    "goggles": "goggle",
+}
 _remembered = lru_cache(1 << 16)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ernie_vil.scene_graph.graph import SceneGraph, Span
 from ernie_vil.supervision.balance import Balance, Features, compare
-from ernie_vil.supervision.changes import FALSE_KINDS, Scene, propose, true_additions
+from ernie_vil.supervision.changes import FALSE_KINDS, Change, Scene, propose, true_additions
 from ernie_vil.supervision.english import WORD, Edit, apply_edits
 from ernie_vil.supervision.questions import Question, ask
 from ernie_vil.supervision.rewording import RULES
@@ -25,8 +25,8 @@ class Variant(NamedTuple):
     replaced: tuple[Span, ...]
     """The words that they replace, in the original. Empty spans mark insertions."""
     twin: str
-    """The true caption to set against it: the original, or for a false addition a true addition
-    if the photo's other captions have one. Length then says nothing of truth."""
+    """The true caption to set against it: the original, or the original made as long as this one
+    with facts from the photo's other captions."""
 
 
 class Generator:
@@ -37,7 +37,7 @@ class Generator:
         photos: Iterable[Sequence[SceneGraph]],
         *,
         most_photos: int = 30_000,
-        balance_captions: int = 6_000,
+        balance_captions: int = 10_000,
     ) -> None:
         """`photos` has each photo's graphs. Of more than `most_photos`, a sample is learnt from."""
         self.statistics = CorpusStatistics()
@@ -89,9 +89,9 @@ class PhotoSignal:
         scene, found = self._scenes[caption], []
         for kind in _checked(kinds, FALSE_KINDS):
             random = _random(scene, kind, seed)
-            variants, features = _candidates(scene, kind, random)
-            if variants:
-                forced = always or (kind.startswith("add") and variants[0].twin == scene.caption.text)
+            if changes := propose(scene, kind, random):
+                variants, features = _compared(scene, kind, changes)
+                forced = always or not _comparable(kind, changes)
                 chosen = self._generator.balances[kind].choose(features, random, always=forced)
                 found += [] if chosen is None else [variants[chosen]]
         return found
@@ -118,21 +118,26 @@ class PhotoSignal:
     def trials(self, kind: str) -> Iterable[list[Features]]:
         """Each caption's candidates, for fitting a balance."""
         for scene in self._scenes:
-            variants, features = _candidates(scene, kind, _random(scene, kind, -1))
-            if variants and not (kind.startswith("add") and variants[0].twin == scene.caption.text):
-                yield features
+            changes = propose(scene, kind, _random(scene, kind, -1))
+            if changes and _comparable(kind, changes):
+                yield _compared(scene, kind, changes)[1]
 
 
-def _candidates(scene: Scene, kind: str, random: Random) -> tuple[list[Variant], list[Features]]:
-    changes, twin = propose(scene, kind, random), scene.caption.text
-    if not changes:
-        return [], []
-    if kind.startswith("add") and (additions := list(true_additions(scene, kind))):
-        twin = apply_edits(twin, [random.choice(additions)])[0]
-    words = padded(WORD.findall(twin.lower()))
-    variants = [_variant(scene, kind, change.edits, twin) for change in changes]
+def _comparable(kind: str, changes: Sequence[Change]) -> bool:
+    """An addition cannot be made to read like the shorter original, only like a true addition."""
+    return bool(changes[0].twin) or not kind.startswith("add")
+
+
+def _compared(
+    scene: Scene, kind: str, changes: Sequence[Change]
+) -> tuple[list[Variant], list[Features]]:
+    twins = {
+        edits: apply_edits(scene.caption.text, edits)[0] for edits in {c.twin for c in changes}
+    }
+    words = {edits: padded(WORD.findall(text.lower())) for edits, text in twins.items()}
+    variants = [_variant(scene, kind, change.edits, twins[change.twin]) for change in changes]
     return variants, [
-        compare(words, variant.text, change.fit, scene.counts)
+        compare(words[change.twin], variant.text, change.fit, scene.counts)
         for variant, change in zip(variants, changes, strict=True)
     ]
 

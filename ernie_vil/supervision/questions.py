@@ -175,7 +175,7 @@ def _about_link(caption: Caption, link: Link, random: Random) -> Iterator[Questi
         asked = f"is {doing} {owner} {answer}"
         if subject.lemma in classes.PEOPLE and subject.lemma != "person" and link.form:
             yield Question(f"who {asked}", caption.lower(subject.span), "who")
-        elif subject.lemma not in classes.PEOPLE:
+        elif subject.lemma not in classes.PEOPLE and target.lemma not in classes.CLOTHES:
             asked = asked.replace(" its ", " the ")
             yield Question(f"what {asked}", caption.lower(subject.span), "what")
 
@@ -222,6 +222,8 @@ def _closed(scene: Scene, slot: Slot, filler: Filler, chance: float, ending: str
         if link.verb in _STATES:
             return ""
         if slot.form == "preposition":
+            if not link.form and not {slot.filler.text} <= classes.PLACE_LINKS:
+                return ""
             doing = _doing(link, Filler("", link.verb, word)) if link.form else word
         else:
             doing = _doing(link, filler)

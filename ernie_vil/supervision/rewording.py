@@ -144,8 +144,8 @@ def _relative_clauses(caption: Caption) -> Edits:
         leading = [modifier for modifier in mention.modifiers if modifier.leads]
         closed = mention.after in ("", ".", "is", "are") or mention.after in classes.PLACE_LINKS
         if leading and closed and mention.whole:
-            describing = all(m.family in ("colour", "size", "pattern", "wetness") for m in leading)
-            if describing and mention.bare_start > 0:
+            describing = {m.family for m in leading} in ({"colour"}, {"pattern"}, {"wetness"})
+            if describing and mention.lemma not in classes.PEOPLE and mention.bare_start > 0:
                 said = caption.lower((mention.bare_start, mention.span[0])).strip()
                 yield [
                     Edit(mention.bare_start, mention.span[0], ""),
@@ -218,6 +218,8 @@ def _fronted(caption: Caption) -> Edits:
         return
     link, start = last
     place = link.object
+    if not _finite_verb(caption, subject):
+        return
     if link.preposition not in classes.PLACE_LINKS or place.determiner in classes.POSSESSIVES:
         return
     worn = place.lemma in classes.CLOTHES or place.lemma in classes.COLOURS
@@ -238,7 +240,11 @@ def _shorter(caption: Caption) -> Edits:
             and caption.is_only(mention)
         ):
             yield [Edit(mention.bare_start, mention.span[0], "")]
-    if (last := _last_phrase(caption)) and len(caption.within((0, last[1]))) > 2:
+    if (
+        (last := _last_phrase(caption))
+        and len(caption.within((0, last[1]))) > 2
+        and last[0].preposition != "of"
+    ):
         yield [Edit(last[1] - 1, caption.end, "")]
     for link in caption.links:
         target = link.object

@@ -8,8 +8,7 @@ from ernie_vil.supervision import word_classes as classes
 from ernie_vil.supervision.caption import Caption, Link, Mention, Modifier
 from ernie_vil.supervision.english import verb_form, verb_lemma
 
-ADDABLE = frozenset(["colour", "material", "pattern", "ground", "wetness", "fullness", "noun"])
-"""Attributes that a photo can refute, unlike "young" or "large"."""
+_REFUTABLE = ("colour", "material", "pattern", "ground", "wetness", "fullness", "noun")
 
 
 class Filler(NamedTuple):
@@ -28,6 +27,13 @@ class Slot(NamedTuple):
     """Its neighbours in the graph."""
     mention: Mention
     link: Link | None = None
+
+    @property
+    def addable(self) -> bool:
+        """Whether it is an attribute that a photo can refute, unlike "young" or "large"."""
+        if self.form == "noun" and self.mention.lemma in classes.PEOPLE:
+            return False
+        return self.form in _REFUTABLE and self.span[1] < self.mention.span[0]
 
 
 class Slots(NamedTuple):

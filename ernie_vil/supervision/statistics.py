@@ -12,7 +12,7 @@ from math import log
 from ernie_vil.scene_graph.graph import SceneGraph
 from ernie_vil.supervision.caption import Caption
 from ernie_vil.supervision.facts import Facts
-from ernie_vil.supervision.slots import ADDABLE, Filler, Slot, find_slots
+from ernie_vil.supervision.slots import Filler, Slot, find_slots
 
 Key = tuple[str, ...]
 _MOST_PAIRED = 40  # words of one photo: pairs grow with the square
@@ -34,7 +34,7 @@ class Photo:
         for slot in self.all_slots():
             self.keys.update(_fit_key(context, slot.filler) for context in ("", *slot.contexts))
         for slots in self.slots:
-            self.keys.update(_fit_key(f"tail {m.lemma}", filler) for m, filler in slots.tails)
+            self.keys.update(_fit_key(f"tail {m.head}", filler) for m, filler in slots.tails)
 
     def all_slots(self) -> Iterator[Slot]:
         for slots in self.slots:
@@ -66,9 +66,9 @@ class CorpusStatistics:
                 self._fillers[slot.form, context].append(slot.filler)
         for slots in photo.slots:
             for mention, filler in slots.tails:
-                self._fillers["tail", mention.lemma].append(filler)
+                self._fillers["tail", mention.head].append(filler)
             for slot in slots.attributes:
-                if slot.form in ADDABLE and slot.span[1] < slot.mention.span[0]:
+                if slot.addable:
                     self._fillers["attribute", slot.mention.lemma].append(slot.filler)
         for kind in ("objects", "attributes", "relations"):
             self._count_rivals([getattr(slots, kind) for slots in photo.slots])
