@@ -17,8 +17,9 @@ from ernie_vil.model.config import read_config
 from ernie_vil.model.export.writing import export_model
 from ernie_vil.model.scoring import match_pairs
 from ernie_vil.tasks.captioned import pack_images, pack_texts
+from ernie_vil.tasks.registry import workflow_of
 from ernie_vil.tasks.vcr.task import Turn
-from ernie_vil.tasks.workflows import make_recipe, workflow_of
+from ernie_vil.tasks.workflows import make_recipe
 
 Run = Callable[[int], int]
 """Does the work of a step, from reading its features on, and returns the number of pairs."""

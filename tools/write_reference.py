@@ -18,7 +18,7 @@ from ernie_vil.model.config import NetworkConfig
 from ernie_vil.pix2struct import recipe as pix2struct
 from ernie_vil.pixel.model import recipe as pixel
 from ernie_vil.tasks.recipe import Recipe
-from ernie_vil.tasks.workflows import TASKS, workflow_of
+from ernie_vil.tasks.registry import TASKS, workflow_of
 
 _SETTINGS_INTRODUCTION = """# Settings
 

@@ -19,7 +19,15 @@ import paddle
 from ernie_vil.app import blanks
 from ernie_vil.app.images import Image, ImageReader, is_one_image
 from ernie_vil.app.pairing import Pairs, blocks, image_list, pair_up, text_list
-from ernie_vil.app.results import Answer, Encoding, Filling, Grounding, best_first, require_top
+from ernie_vil.app.results import (
+    Answer,
+    Encoding,
+    Filling,
+    Grounding,
+    Label,
+    best_first,
+    require_top,
+)
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.data.ragged import starts_of
@@ -210,6 +218,43 @@ class Model:
                 yield [Filling(words, chance, whole) for (words, whole), chance in both]
 
         return self._for_pairs(fillings, texts, images, blank=True)
+
+    def classify(self, texts: AnyTexts, *images: AnyImages) -> Any:
+        """Every label with its probability, best first. Needs a model from `task: classify`.
+
+        A model that reads two photos with a text takes both: `classify(text, left, right)`.
+        """
+
+        def labels(outputs: dict[str, float]) -> list[Label]:
+            names, logits = list(outputs), np.array(list(outputs.values()))
+            chances = np.exp(logits - np.logaddexp.reduce(logits))
+            return [Label(names[at], float(chances[at])) for at in best_first(chances, len(names))]
+
+        self.require("classify")
+        found = self.predict(texts, *images)
+        return labels(found) if isinstance(found, dict) else list(map(labels, found))
+
+    def predict(self, texts: AnyTexts, *images: AnyImages) -> Any:
+        """The head's raw outputs by name, for a model that was trained on a `TableTask`."""
+        head, wanted = "classify" if "classify" in self.heads else "table", self.network.config
+        self.require(head)
+        if len(images) != wanted.photos_per_text:
+            problem = f"reads {wanted.photos_per_text} photos with a text, but got {len(images)}"
+            raise InputError(problem, self.folder, remedy="Give each as an argument of its own.")
+        texts = texts if isinstance(texts, str) else text_list(texts)
+        sides = [
+            self._for_pairs(lambda b: list(self.network.fused(b.batch).numpy()), texts, side)
+            for side in images
+        ]
+        if any(isinstance(side, list) and not side for side in sides):
+            return []
+        if len({len(side) for side in sides if isinstance(side, list)}) > 1:
+            raise InputError("the lists of images differ in length", remedy="Give as many of each.")
+        fused = np.stack(np.broadcast_arrays(*sides), -2)  # [rows, photos, width], or one row
+        with self.running():
+            logits = self.network.heads[head](paddle.to_tensor(fused.reshape(-1, fused.shape[-1])))
+        rows = [dict(zip(self.network.answers or (), x, strict=True)) for x in logits.tolist()]
+        return rows if fused.ndim == 3 else rows[0]
 
     def require(self, *heads: str) -> None:
         require_heads(self.heads, heads, self.folder)

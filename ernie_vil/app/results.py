@@ -33,6 +33,12 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Label:
+    name: str
+    probability: float
+
+
+@dataclass(frozen=True)
 class Grounding:
     box: tuple[float, float, float, float]
     """x1, y1, x2, y2 in pixels of the upright photo."""

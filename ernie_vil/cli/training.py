@@ -61,7 +61,7 @@ def pretrain(config: Path, overrides: tuple[str, ...]) -> None:
 @click.command()
 @takes_recipe
 def finetune(config: Path, overrides: tuple[str, ...]) -> None:
-    """Fine-tune for retrieval, VQA, VCR or referring expressions.
+    """Fine-tune for retrieval, VQA, VCR, referring expressions, classification or your own task.
 
     The same command again resumes. Prints the last checkpoint.
     """

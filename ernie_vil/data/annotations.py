@@ -1,4 +1,4 @@
-"""A split's questions or referring expressions, each with its photo's regions.
+"""A split's questions, referring expressions or labelled texts, each with its photo's regions.
 
 A file is parsed once and then mapped from the cache, so that processes and workers share it.
 Regions are read when they are asked for, from feature files or from the original's own rows.
@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -30,13 +30,22 @@ from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_p
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.data.training_record import PHOTOS, Digests, as_digests, digest_of
 from ernie_vil.formats.inline_rows import InlineRegions, Layout, is_inline
-from ernie_vil.formats.refer import Expression
 from ernie_vil.formats.regions import Regions
 from ernie_vil.formats.row_file import locate
-from ernie_vil.formats.vqa import Question
 
-Row = TypeVar("Row", Question, Expression)
 _CHUNK = 10_000
+
+
+class _Record(Protocol):
+    """A dataclass that also has a `line`, and says whether it `is_labelled`."""
+
+    @property
+    def image(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+
+
+Row = TypeVar("Row", bound=_Record)
 
 
 @dataclass(frozen=True)
@@ -44,8 +53,8 @@ class Reader(Generic[Row]):
     """How one task's files become rows."""
 
     noun: str
-    layout: Layout
-    """The columns of the original's rows."""
+    layout: Layout | None
+    """The columns of the original's rows, if it has this task."""
     read: Callable[[Source], Iterable[Row]]
     depends_on: Callable[[Source, bool], object]
     """(source, whether it holds the original's rows) to all else that decides what is read."""
@@ -144,7 +153,8 @@ class _Part:
     ) -> None:
         self.source, self.missing, self.excluded = source, 0, 0
         exclude = data.exclusion_lists() if training else []
-        self.inline = InlineRegions(source.path, reader.layout) if is_inline(source.path) else None
+        layout, path = reader.layout, source.path
+        self.inline = InlineRegions(path, layout) if layout and is_inline(path) else None
         is_rows = self.inline is not None
         if is_rows and (exclude or source.images or source.first_images or source.photo_range):
             problem = "the original's rows do not name their photos, so none can be left out"

@@ -29,6 +29,8 @@ _TRAINED_BY = {
     "vcr_qa": "fine-tune on VCR",
     "vcr_qar": "fine-tune on VCR",
     "vqa": "fine-tune on VQA",
+    "classify": "fine-tune with `task: classify`",
+    "table": "fine-tune on a task of your own",
     "refcoco": "fine-tune on referring expressions",
 }
 
@@ -198,7 +200,7 @@ def _without_unfit_heads(saved: Saved, model: ErnieVil) -> dict[str, np.ndarray]
             prefix + name in weights and list(weights[prefix + name].shape) == list(value.shape)
             for name, value in layer.named_parameters()
         )
-        if head == "vqa" and saved.card.answers is not None:
+        if head in ("vqa", "classify", "table") and saved.card.answers is not None:
             fits = fits and list(saved.card.answers) == list(model.answers or ())
         if not fits:
             logger.info(f"The {head} head starts from random weights.")

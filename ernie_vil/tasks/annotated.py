@@ -1,4 +1,4 @@
-"""What VQA and referring expressions share: an example is one text about one photo."""
+"""What VQA, referring expressions and table tasks share: an example is a text about a photo."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +27,7 @@ class Example:
     regions: Regions
     targets: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     """From 0 to 1: one for each answer, or for the whole image and then each region."""
+    more_photos: Sequence[Regions] = ()
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,18 @@ class AnnotatedTask(TwoStreamTask[Draw, Inputs]):
 
 
 def pack(examples: Sequence[Example], max_regions: int) -> PackedBatch:
-    """One pair for each example. Those that hold the same `Regions` object share its work."""
-    regions = {id(example.regions): example.regions for example in examples}
-    images, image_of = distinct([id(example.regions) for example in examples])
+    """A pair for each photo of each example. Pairs with one `Regions` object share its work."""
+    pairs = [
+        (text, photo)
+        for text, example in enumerate(examples)
+        for photo in (example.regions, *example.more_photos)
+    ]
+    regions = {id(photo): photo for _, photo in pairs}
+    images, image_of = distinct([id(photo) for _, photo in pairs])
     return PackedBatch(
         Texts.pack([example.tokens for example in examples]),
         Images.pack([regions[image] for image in images], max_regions),
-        np.column_stack([np.arange(len(examples)), image_of]),
+        np.column_stack([[text for text, _ in pairs], image_of]),
     )
 
 

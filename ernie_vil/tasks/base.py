@@ -60,7 +60,7 @@ class TwoStreamTask(EpochTask[Example, Inputs]):
 
 @dataclass(frozen=True, kw_only=True)
 class Workflow(Generic[R]):
-    """What the commands can do with a task. Each task's package has one, named WORKFLOW."""
+    """What the commands can do with a task. `registry.TASKS` names the built-in ones."""
 
     recipe: type[R]
     build: Callable[[R], TwoStreamTask[Any, Any]]

@@ -1,32 +1,23 @@
-"""Recipes in, runs and metrics out: the one place that knows the list of tasks."""
+"""Recipes in, runs and metrics out, for any task."""
 
-import importlib
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import paddle
 
-from ernie_vil.core.errors import InputError, suggest
+from ernie_vil.core.errors import InputError
 from ernie_vil.core.outputs import refuse_if_output
 from ernie_vil.core.settings import read_yaml, validate, with_overrides
 from ernie_vil.core.shipped import shipped_or_local
 from ernie_vil.engine import devices
 from ernie_vil.engine.results import describe_model
 from ernie_vil.tasks import original_recipes, overlap
-from ernie_vil.tasks.base import Metrics, Workflow
+from ernie_vil.tasks.base import Metrics
 from ernie_vil.tasks.checking import check_recipe
 from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.tasks.registry import workflow_of
 
-TASKS = {
-    "pretrain": "pretraining.workflow",
-    "align": "align",
-    "retrieval": "retrieval.workflow",
-    "vcr": "vcr.workflow",
-    "vcr_pretrain": "vcr.pretraining",
-    "vqa": "vqa.workflow",
-    "refcoco": "refcoco.workflow",
-}
 # Paths may change between machines: the task's identity covers what they hold.
 _MOVABLE = (
     "data.root", "data.features", "data.splits", "data.exclude", "data.max_missing",
@@ -34,13 +25,6 @@ _MOVABLE = (
     "model.init", "model.config", "model.vocab", "model.text_encoder",
     "model.rate_multipliers_file",
 )  # fmt: skip
-
-
-def workflow_of(task: object, source: Path | None = None) -> Workflow[Any]:
-    if not isinstance(task, str) or task not in TASKS:
-        problem = "task is not set" if task is None else f"unknown task {task!r}"
-        raise InputError(problem, source, remedy=suggest(str(task), TASKS))
-    return importlib.import_module(f"ernie_vil.tasks.{TASKS[task]}").WORKFLOW
 
 
 def make_recipe(

@@ -9,11 +9,11 @@ from ernie_vil.app.report.findings import Figure, Findings, Mistake, Mistakes, o
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.masking import Kind
 from ernie_vil.data.packing import PackedBatch, Texts
+from ernie_vil.engine.predicting import predict_all
 from ernie_vil.metrics.recall import image_ranks, recall, text_ranks
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks import workflows
 from ernie_vil.tasks.captioned import load_on_captions, pack_images
-from ernie_vil.tasks.predicting import predict_all
 from ernie_vil.tasks.pretraining.cloze import TOP, cloze_hits, fill_masks
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.retrieval.ranking import rank

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import yaml
 
 from ernie_vil import __version__
 from ernie_vil.app.pictures.boxes import boxes_picture
-from ernie_vil.app.report import captions, questions
+from ernie_vil.app.report import captions, questions, table_tasks
 from ernie_vil.app.report.findings import Figure, Findings
 from ernie_vil.app.report.tables import grid, tables
 from ernie_vil.core.errors import InputError, list_some
@@ -29,6 +30,7 @@ from ernie_vil.tasks import workflows
 from ernie_vil.tasks.base import Metrics
 from ernie_vil.tasks.overlap import marks_for
 from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.tasks.registry import find_task, is_task_name, workflow_of
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +41,8 @@ _EXAMINERS: dict[str, Callable[[Any, Path, str, int], Findings]] = {
     "vqa": questions.vqa,
     "refcoco": questions.refcoco,
     "vcr": questions.vcr,
-    "vcr_pretrain": questions.losses_only,
 }
+"""These also find the worst errors. For any other task, the report shows what `evaluate` gives."""
 _SIDE = 300
 
 
@@ -67,7 +69,7 @@ def write_report(
     checkpoint, findings = find_model(run).resolve(), None
     if not evaluate:
         note = "The run was not evaluated for this report."
-    elif settings.get("task") not in _EXAMINERS:
+    elif not is_task_name(settings.get("task")):
         note = "Runs of this task are evaluated by their own command."
     elif not (checkpoint / CARD).exists():
         note = "The run has no checkpoint to evaluate yet."
@@ -108,7 +110,7 @@ def write_report(
 
 def _held_out_split(recipe: Recipe) -> str | None:
     """Test splits come last: they often have no labels, and should be looked at rarely."""
-    data, trained_on = recipe.data, workflows.workflow_of(recipe.task).training_splits(recipe)
+    data, trained_on = recipe.data, workflow_of(recipe.task).training_splits(recipe)
 
     def is_there(split: str) -> bool:
         return any(s.under(data.root).path.exists() for s in data.splits.get(split, ()))
@@ -120,10 +122,13 @@ def _held_out_split(recipe: Recipe) -> str | None:
 
 
 def _examine(recipe: Recipe, checkpoint: Path, split: str, errors: int) -> tuple[Findings, Metrics]:
+    examine = _EXAMINERS.get(recipe.task, questions.metrics_only)
     try:
-        marks = marks_for(workflows.workflow_of(recipe.task), recipe, checkpoint, split)
+        marks = marks_for(workflow_of(recipe.task), recipe, checkpoint, split)
         with paddle.no_grad(), devices.autocast(recipe.train.precision):
-            return _EXAMINERS[recipe.task](recipe, checkpoint, split, errors), marks
+            if isinstance(task := find_task(recipe.task), type):
+                examine = partial(table_tasks.examine, task)
+            return examine(recipe, checkpoint, split, errors), marks
     except InputError as error:
         remedy = (
             f"{error.remedy or ''}\nIf the data has moved, add data.root=FOLDER. "

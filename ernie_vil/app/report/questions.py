@@ -121,6 +121,6 @@ def vcr(recipe: VcrRecipe, path: Path, split: str, count: int) -> Findings:
     return Findings({**found.accuracy(questions), "questions": len(questions)}, groups)
 
 
-def losses_only(recipe: Recipe, path: Path, split: str, count: int) -> Findings:
+def metrics_only(recipe: Recipe, path: Path, split: str, count: int) -> Findings:
     metrics = workflows.evaluate(recipe, path, split)
     return Findings({name: value for name, value in metrics.items() if name != "split"})

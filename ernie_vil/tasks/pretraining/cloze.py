@@ -17,12 +17,12 @@ from ernie_vil.data.masking import Kind
 from ernie_vil.data.packing import PackedBatch, Texts, distinct
 from ernie_vil.data.ragged import rows_of
 from ernie_vil.engine import devices
+from ernie_vil.engine.predicting import predict_all
 from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.kernels import log_softmax
 from ernie_vil.tasks.base import Metrics
 from ernie_vil.tasks.captioned import load_on_captions, pack_images
-from ernie_vil.tasks.predicting import predict_all
 from ernie_vil.tasks.recipe import Recipe
 
 KINDS = {"objects": Kind.OBJECT, "attributes": Kind.ATTRIBUTE, "relations": Kind.RELATION}

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from ernie_vil.data.packing import PackedBatch
 from ernie_vil.data.training_record import Digests
 from ernie_vil.engine import processes
+from ernie_vil.engine.predicting import predict_all
 from ernie_vil.engine.task import Validation
 from ernie_vil.formats.id_lists import require_same_ids
 from ernie_vil.formats.refer import Box, write_boxes
@@ -21,7 +22,6 @@ from ernie_vil.model.building import load_model, read_tokenizer, start_model
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks.annotated import Example, pack, require_readable
 from ernie_vil.tasks.base import Metrics, Workflow
-from ernie_vil.tasks.predicting import predict_all
 from ernie_vil.tasks.refcoco.expressions import Candidates, boxes_for
 from ernie_vil.tasks.refcoco.recipe import RefcocoRecipe
 from ernie_vil.tasks.refcoco.task import RefcocoTask, SoftmaxRefcocoTask, region_logits

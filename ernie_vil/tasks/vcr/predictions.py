@@ -9,12 +9,12 @@ import paddle.nn.functional as F
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.packing import PackedBatch
+from ernie_vil.engine.predicting import predict_all
 from ernie_vil.formats.vcr import CHOICES, VcrQuestion
 from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.metrics.vcr import vcr_hits
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks.base import Metrics
-from ernie_vil.tasks.predicting import predict_all
 from ernie_vil.tasks.vcr.inputs import Wording, pack_choices, pack_images
 from ernie_vil.tasks.vcr.questions import Example
 from ernie_vil.tasks.vcr.recipe import Subtask, VcrRecipe

@@ -14,6 +14,7 @@ from ernie_vil.data.identity import common_identity
 from ernie_vil.data.packing import PackedBatch
 from ernie_vil.data.training_record import Digests
 from ernie_vil.engine import processes
+from ernie_vil.engine.predicting import predict_all
 from ernie_vil.engine.task import Validation
 from ernie_vil.formats.id_lists import require_same_ids
 from ernie_vil.formats.vqa import Question
@@ -25,7 +26,6 @@ from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import read_card
 from ernie_vil.tasks.annotated import Example, pack, require_readable
 from ernie_vil.tasks.base import Metrics, Workflow
-from ernie_vil.tasks.predicting import predict_all
 from ernie_vil.tasks.vqa.questions import (
     Credit,
     Questions,
