@@ -106,6 +106,10 @@ class Task(ABC, Generic[Example, Inputs]):
         """
         return {}
 
+    def tolerated_changes(self) -> Mapping[str, str]:
+        """The facts of `identity` that an upgrade may change, each with what to tell the user."""
+        return {}
+
     def rate_scales(self) -> Mapping[str, float]:
         """Multipliers of the Adam update, not of weight decay, by `named_parameters` name."""
         return {}

@@ -114,8 +114,13 @@ class _Run:
         free = [*movable, *(f"train.{name}" for name in self.settings.free_on_resume())]
         run_folder.refuse_changes(self.folder, state["recipe"], self.recipe, free)
         unshared = set(self.identity) ^ set(state["identity"])  # another release saved it
-        run_folder.refuse_changes(self.folder, state["identity"], self.identity, unshared)
-        if unchecked := sorted(unshared & set(self.identity)):
+        tolerated = self.task.tolerated_changes()
+        exempt = {*unshared, *tolerated}
+        run_folder.refuse_changes(self.folder, state["identity"], self.identity, exempt)
+        for name, notice in tolerated.items():
+            if state["identity"].get(name) != self.identity[name]:
+                logger.warning(f"warning: {notice}")
+        if unchecked := sorted(unshared & set(self.identity) - set(tolerated)):
             logger.warning(
                 "warning: an earlier release saved this run, so these are taken to be unchanged: "
                 f"{', '.join(unchecked)}"

@@ -18,6 +18,7 @@ from ernie_vil.engine.task import Inputs, Peers
 from ernie_vil.model.building import load_model, read_tokenizer, require_features, start_model
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.sequences import HIDDEN
+from ernie_vil.scene_graph.parser import parser_identity
 from ernie_vil.tasks.base import Metrics, TwoStreamTask, require_length
 from ernie_vil.tasks.recipe import Recipe
 
@@ -38,7 +39,15 @@ class CaptionTask(TwoStreamTask[Draw, Inputs]):
         facts = dict(super().identity())
         if self.corpus.has_graphs:  # 0.1.0's digest of these also covered its parser's output
             facts["training captions"] = facts.pop("training data")
+            facts["parser"] = parser_identity()
         return facts
+
+    def tolerated_changes(self) -> Mapping[str, str]:
+        notice = (
+            "this run began with another scene-graph parser. It goes on with the present one, "
+            "so its graphs, and the words that are masked, may change from this step on."
+        )
+        return {"parser": notice} if self.corpus.has_graphs else {}
 
     def describe(self, example: Draw) -> str:
         return f"{self.corpus.place(example.item)} ({self.corpus.image_name(example.item)})"

@@ -63,8 +63,12 @@ def test_a_half_done_run_ends_where_it_would_have():
     np.testing.assert_allclose(model.score_all(TEXTS, PHOTOS), EXPECTED["scores"], atol=0.05)
 
 
-def test_half_done_pretraining_goes_on_with_todays_parser():
-    command("pretrain", "pretrain.yaml")
+def test_half_done_pretraining_goes_on_with_todays_parser_and_says_so_once(monkeypatch):
+    warnings = []
+    monkeypatch.setattr("ernie_vil.engine.trainer.logger.warning", warnings.append)
+    for _ in range(2):
+        command("pretrain", "pretrain.yaml")
+    assert sum("another scene-graph parser" in warning for warning in warnings) == 1
     found = losses("pretrain")
     assert len(found) == 4 and found[:2] == EXPECTED["losses"]["pretrain"][:2]
     assert np.isfinite(found).all()
