@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ernie_vil import __version__
-from ernie_vil.core.errors import InputError
+from ernie_vil.core.errors import InputError, printable
 from ernie_vil.core.outputs import replacing
 from ernie_vil.core.stopping import exit_cleanly_on_signals
 
@@ -79,10 +79,16 @@ def cli() -> None:
     """Scene-graph vision-language pretraining, fine-tuning and search."""
 
 
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 def run(command: click.Command) -> None:
     """Run a command: messages go to standard error, and a user's mistake exits with status 2."""
     logger = logging.getLogger("ernie_vil")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.handlers[0].setFormatter(_PrintableFormatter())
     logger.setLevel(logging.INFO if os.environ.get("PADDLE_TRAINER_ID", "0") == "0" else "ERROR")
     try:
         with exit_cleanly_on_signals():
@@ -99,5 +105,5 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    click.echo(f"error: {message}", err=True)
+    click.echo(f"error: {printable(message)}", err=True)
     sys.exit(2)

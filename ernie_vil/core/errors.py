@@ -1,8 +1,11 @@
 """The error for anything that a user can fix."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class InputError(Exception):
@@ -31,6 +34,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]}?"
     return f"Choose from: {', '.join(by_lower_case.values())}."
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name or a cell cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def list_some(items: Iterable[object], limit: int = 5) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,9 @@ MAX_BOXES = 10_000
 _IMAGE = {"image": ("img_fn", *IMAGE_NAMES)}
 _COLUMNS = {
     "boxes": (),
-    "bbox": ("box",),
+    "bbox": ("bbox_xywh",),
+    "bbox_xyxy": (),
+    "box": (),
     "x1": ("xmin", "left"),
     "y1": ("ymin", "top"),
     "x2": ("xmax", "right"),
@@ -122,6 +124,13 @@ def _one_box(row: Row) -> Box:
         return tuple(map(row.number, _CORNERS))
     if row.has("bbox"):
         return _from_size(*row.numbers("bbox", 4))
+    if row.has("bbox_xyxy"):
+        return tuple(row.numbers("bbox_xyxy", 4))
+    if row.has("box"):
+        if not row.has("det_id"):  # as MAttNet's detections have
+            problem = "box could mean corners or sides"
+            raise row.error(problem, "Name it bbox (x, y, w, h) or bbox_xyxy.")
+        return _from_size(*row.numbers("box", 4))
     if all(name in row.values for name in _CORNER_AND_SIZE):
         return _from_size(*map(row.number, _CORNER_AND_SIZE))
     raise row.error("the row has no box", _FORMS)
@@ -135,7 +144,7 @@ def _box_list(row: Row) -> list[Box]:
         boxes = [numbers[start : start + 4] for start in range(0, len(numbers), 4)]
     if not all(isinstance(box, list) and len(box) in (4, 5) for box in boxes):
         raise row.error("boxes is not a list of boxes", "Write it as [[x1, y1, x2, y2], ...].")
-    rows = (Row({"boxes": box[:4]}, row.path, row.line, row.in_document) for box in boxes)
+    rows = (replace(row, values={"boxes": box[:4]}) for box in boxes)
     return [tuple(one.numbers("boxes")) for one in rows]
 
 

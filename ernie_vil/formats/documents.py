@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import parse_json, read_text
-from ernie_vil.formats.tables import MAX_DOCUMENT_BYTES, Row
+from ernie_vil.core.files import MAX_DOCUMENT_BYTES, parse_json, read_text
+from ernie_vil.formats.tables import Row
 
 
 def read_document(path: Path, shrink: Callable[[dict[str, Any]], Any]) -> Any:

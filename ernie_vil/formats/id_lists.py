@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import read_lines
-from ernie_vil.formats.tables import IMAGE_NAMES, Row, find_header, first_lines, read_table
+from ernie_vil.formats.delimited import find_header
+from ernie_vil.formats.tables import IMAGE_NAMES, Row, first_lines, read_table
 
 _COLUMNS = {"image": (*IMAGE_NAMES, "id")}
 _MORE_COLUMNS = re.compile(r'\t|"[,;|]|\.(jpe?g|png|webp)[,;|]|^\d+[,;|](?!.*\.\w{3,4}$)', re.I)

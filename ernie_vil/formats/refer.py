@@ -172,7 +172,7 @@ def _read_named_columns(path: Path, wanted: SplitFilter) -> Iterator[Expression]
         yield Expression(
             expression_id=row.id("expression_id") if has_id else str(position),
             image=row.id("image"),
-            text=row.text("expression"),
+            text=row.phrase("expression"),
             box=box,
             size=size,
             line=row.line,
@@ -186,13 +186,19 @@ def _size(row: Row) -> tuple[float, float]:
     return size
 
 
+def leaves_frame(box: Sequence[float], size: Sequence[float]) -> bool:
+    """Whether a box reaches further past any edge than labellers' boxes do."""
+    edges = zip(box, (*size, *size), strict=True)
+    return not all((1 - OVERHANG) * side <= at <= OVERHANG * side for at, side in edges)
+
+
 def _check_target(row: Row, box: Box, size: tuple[float, float] | None) -> None:
     """Corners taken for sides, or fractions for pixels, would train on the wrong region."""
     x1, y1, x2, y2 = box
     shown = f"the box from ({x1:g}, {y1:g}) to ({x2:g}, {y2:g})"
     if x2 <= x1 or y2 <= y1:
         raise row.error(f"{shown} has no area", _BOX_REMEDY)
-    if size and (x2 > size[0] * OVERHANG or y2 > size[1] * OVERHANG):
+    if size and leaves_frame(box, size):
         raise row.error(f"{shown} leaves the {size[0]:g} x {size[1]:g} photo", _BOX_REMEDY)
     if max(x2, y2) < 2 and size != (1, 1):
         raise row.error(f"{shown} looks like fractions", "Give pixels, or width and height as 1.")

@@ -13,8 +13,9 @@ import numpy as np
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import atomic_path, read_lines, require_file
 from ernie_vil.formats.captions import read_captions
+from ernie_vil.formats.delimited import HEADER_WITHIN
 from ernie_vil.formats.id_lists import require_same_ids
-from ernie_vil.formats.tables import HEADER_WITHIN, escape_formula, read_table, unescape_formula
+from ernie_vil.formats.tables import escape_formula, read_table, unescape_formula
 
 logger = logging.getLogger(__name__)
 

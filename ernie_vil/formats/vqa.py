@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.formats.columns import Columns, Repeated
 from ernie_vil.formats.documents import document_rows, is_document, read_document
 from ernie_vil.formats.inline_rows import VQA_ROW, is_inline, read_inline_rows
 from ernie_vil.formats.splits import SplitFilter
@@ -16,12 +17,14 @@ from ernie_vil.formats.tables import (
     Row,
     first_lines,
     read_table,
+    whole_characters,
 )
 
 _REQUIRED = {"image": IMAGE_NAMES, "question": ("query", "text", "sent")}
-_OPTIONAL = {
+_OPTIONAL: Columns = {
     "question_id": ("qid", "id"),
-    "answers": ("answer", "multiple_choice_answer", "label"),
+    "answers": Repeated(("answer", "multiple_choice_answer", "label")),
+    "right": ("label", "correct", "correct_answer"),
     "question_type": (),
     "answer_type": (),
     "split": (),
@@ -63,12 +66,11 @@ def read_questions(
     if inline := is_inline(path):
         questions = _read_inline(path, answer_list)
     elif is_document(lines := first_lines(path), "questions", "annotations"):
-        questions = _read_official(path, annotations)
+        questions = _read_official(path, annotations, wanted)
     elif any(re.search(r'"qas"\s*:\s*\[', line[:200]) for line in lines):
         questions = _read_genome(path)
     else:
-        rows = filter(wanted.keeps, read_table(path, _REQUIRED, _OPTIONAL))
-        questions = _with_annotations(rows, annotations)
+        questions = _read_named_columns(path, annotations, wanted)
     seen = set()
     for question in questions:
         # Visual Genome's rows, mixed in for training, need not have ids of their own.
@@ -82,8 +84,17 @@ def read_questions(
         raise InputError("holds no questions", path, remedy="Check that this is the right file.")
 
 
-def _read_official(path: Path, annotations: Path | None) -> Iterator[Question]:
+def _read_named_columns(
+    path: Path, annotations: Path | None, wanted: SplitFilter
+) -> Iterator[Question]:
+    rows = filter(wanted.keeps, read_table(path, _REQUIRED, _OPTIONAL))
+    return _with_annotations(rows, annotations)
+
+
+def _read_official(path: Path, annotations: Path | None, wanted: SplitFilter) -> Iterator[Question]:
     document = _read_document(path)
+    if not {"questions", "annotations"} & document.keys():
+        return _read_named_columns(path, annotations, wanted)
     key = "questions" if "questions" in document or annotations else "annotations"
     return _with_annotations(document_rows(document, key, path), annotations)
 
@@ -117,7 +128,7 @@ def _with_annotations(rows: Iterator[Row], annotations: Path | None) -> Iterator
         yield Question(
             question_id=question_id,
             image=row.id("image" if "image" in row.values else "image_id"),
-            text=row.text("question", None if "question" in row.values else ""),
+            text=row.phrase("question", None if "question" in row.values else ""),
             answers=_answers(label),
             question_type=sys.intern(label.text("question_type", "")),
             answer_type=sys.intern(label.text("answer_type", "")),
@@ -127,10 +138,13 @@ def _with_annotations(rows: Iterator[Row], annotations: Path | None) -> Iterator
 
 def _answers(row: Row) -> tuple[str, ...]:
     listed = row.values.get("answers")
+    if isinstance(listed, tuple) and row.has("right"):  # the numbered columns are choices
+        return tuple(row.texts("right", "|"))
     if isinstance(listed, list):
         row.values["answers"] = listed = [_only_the_answer(a) for a in listed]
         if all(isinstance(answer, str) for answer in listed):
-            return tuple(listed) if any(listed) else ()  # an empty one of ten is still a vote
+            # An empty one of ten is still a vote.
+            return tuple(map(whole_characters, listed)) if any(listed) else ()
     return tuple(row.texts("answers", "|"))
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ernie_vil.core.files import read_lines
+from ernie_vil.formats.captions import CAPTION_NAMES
 from ernie_vil.formats.tables import read_table
 
 logger = logging.getLogger(__name__)
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json")
-_CAPTION = {"caption": ("captions", "text", "sentence", "sentences")}
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
+_CAPTION = {"caption": CAPTION_NAMES}
 
 
 def read_texts(path: Path, column: str | None) -> Iterator[str]:

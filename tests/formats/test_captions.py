@@ -189,7 +189,7 @@ def test_empty_captions_are_counted(tmp_path, caplog):
         ("7\t0\n7\t1\ta\n", ":1: expected image_id<TAB>sentence_id<TAB>caption"),
         ("7\t0\ta\n7\t0\tb\n", ":2: the sentence id 0 of 7 is used twice"),
         ("image,caption,sent_id\na,x,\nb,y,0\n", ":3: some rows have a sentence id"),
-        ("id\timage\tcaptoin\n0\t12.jpg\ta dog\n", ":1: expected image_id"),
+        ("id\timage\tcaptoin\n0\t12.jpg\ta dog\n", "no header with the columns"),
         ("a.jpg#0\tdog\na.jpg#1\tdog\tnote\n", ":2: expected file.jpg#number"),
         ("image,caption\n", "holds no captions"),
         ("a.jpg,a dog\n", "no header with the columns image, caption"),

@@ -15,7 +15,7 @@ from ernie_vil.data.identity import common_identity
 from ernie_vil.data.sources import Source
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.formats.inline_rows import REFER_ROW
-from ernie_vil.formats.refer import OVERHANG, Expression, instances_of, read_expressions
+from ernie_vil.formats.refer import Expression, instances_of, leaves_frame, read_expressions
 from ernie_vil.formats.regions import Regions
 from ernie_vil.metrics.boxes import HIT_IOU, iou, rescale
 from ernie_vil.tasks.annotated import Example, Examples, describe_place
@@ -60,7 +60,7 @@ class Candidates:
             overlaps = np.zeros(len(regions.boxes))
         else:
             target = target_in(regions, expression)
-            if (target[2:] > np.multiply(frame_of(regions), OVERHANG)).any():
+            if leaves_frame(target.tolist(), frame_of(regions)):
                 problem = f"the box leaves the {regions.width:g} x {regions.height:g} photo"
                 remedy = "If the photo was resized, give the width and height of the box's frame."
                 raise InputError(problem, *self.rows.place(item), remedy)
