@@ -8,13 +8,13 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.array_cache import (
     Arrays,
@@ -216,8 +216,8 @@ class _Part:
 
 def _store(reader: Reader[Any], source: Source) -> Iterator[Arrays]:
     photos: dict[str, int] = {}
-    rows = iter(tqdm(reader.read(source), f"Reading {reader.noun}", disable=None, delay=2))
-    while chunk := list(islice(rows, _CHUNK)):
+    rows = tqdm(reader.read(source), f"Reading {reader.noun}", disable=None, delay=2)
+    for chunk in chunked(rows, _CHUNK):
         records = ({field.name: getattr(row, field.name) for field in fields(row)} for row in chunk)
         yield {
             **strings("records", (json.dumps(r, default=np.ndarray.tolist) for r in records)),

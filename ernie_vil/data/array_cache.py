@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from filelock import FileLock
 
+from ernie_vil.core.cache import cached_folder, write_stamp
 from ernie_vil.core.files import (
-    atomic_path,
     cache_folder,
     file_digest,
     require_file,
@@ -60,8 +59,7 @@ def _remembered(paths: Sequence[Path], digest: Callable[[], str]) -> str:
     stamps, changed = hashlib.sha256(), 0.0
     for path in paths:
         status = os.stat(path)
-        times = status.st_mtime_ns, status.st_ctime_ns
-        stamps.update(ascii((str(path), status.st_ino, status.st_size, times)).encode())
+        stamps.update(ascii((str(path), write_stamp(status))).encode())
         changed = max(changed, status.st_ctime)
     if time.time() - changed < _SETTLED_SECONDS:
         return digest()
@@ -76,12 +74,7 @@ def _remembered(paths: Sequence[Path], digest: Callable[[], str]) -> str:
 def cached_arrays(kind: str, key: str, build: Callable[[], Iterable[Arrays]]) -> Arrays:
     """`build` yields chunks, which are joined name by name. Only one process runs it."""
     folder = cache_folder(kind) / f"{key}-{_BUILDERS_VERSION}"
-    with FileLock(folder.with_suffix(".lock")):
-        with suppress(OSError, ValueError):  # absent, or cut short by a full disk or a cleaner
-            return _mapped(folder)
-        with atomic_path(folder) as partial:
-            _write(partial, build())
-        return _mapped(folder)
+    return _mapped(cached_folder(folder, lambda partial: _write(partial, build())))
 
 
 def _mapped(folder: Path) -> Arrays:
@@ -94,7 +87,6 @@ def _mapped(folder: Path) -> Arrays:
 
 
 def _write(folder: Path, chunks: Iterable[Arrays]) -> None:
-    folder.mkdir()
     files: dict[str, BinaryIO] = {}
     index: dict[str, tuple[str, list[int]]] = {}
     with ExitStack() as stack:

@@ -3,14 +3,15 @@
 Each cache is keyed by the content of all that it was made from, so none can be stale.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, islice
-from typing import Any, TypeVar
+from itertools import accumulate, chain
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.array_cache import (
     Arrays,
@@ -30,7 +31,6 @@ from ernie_vil.data.training_record import CAPTIONS, PHOTOS, Digests
 from ernie_vil.formats.captions import caption_files, is_filelist, read_captions
 from ernie_vil.scene_graph.graph import SceneGraph, read_graphs
 
-T = TypeVar("T")
 _CHUNK = 10_000
 
 
@@ -204,7 +204,8 @@ class _Part:
     def _tokenise(self) -> Iterator[Arrays]:
         photos: dict[str, int] = {}
         captions = read_captions(self.source.path, self.source.split)
-        for chunk in _chunks(tqdm(captions, "Reading captions", unit="", disable=None, delay=2)):
+        progress = tqdm(captions, "Reading captions", unit="", disable=None, delay=2)
+        for chunk in chunked(progress, _CHUNK):
             ids = [pieces.ids for pieces in self.tokenizer.split([c.text for c in chunk])]
             yield {
                 **ragged("tokens", np.fromiter(chain.from_iterable(ids), np.int32), map(len, ids)),
@@ -221,7 +222,7 @@ class _Part:
 
     def _parse(self) -> Iterator[Arrays]:
         graphs = tqdm(self._graphs(), "Parsing", len(self.texts), unit="", disable=None, delay=2)
-        for chunk in _chunks(graphs):
+        for chunk in chunked(graphs, _CHUNK):
             pieces = self.tokenizer.split([graph.text for graph in chunk])
             rows = [locate_nodes(graph, p.spans) for graph, p in zip(chunk, pieces, strict=True)]
             nodes = np.array(list(chain.from_iterable(rows)), np.int32).reshape(-1, NODE_COLUMNS)
@@ -238,9 +239,3 @@ class _Part:
         given = self.given_graphs()
         parsed = parse_captions(text for text in texts() if text not in given)
         return (given.get(text) or next(parsed) for text in texts())
-
-
-def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    stream = iter(items)
-    while chunk := list(islice(stream, _CHUNK)):
-        yield chunk

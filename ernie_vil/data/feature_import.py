@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import read_lines, write_text
 from ernie_vil.core.runtime import thread_count
@@ -201,10 +202,10 @@ def _in_parallel(
         except InputError as error:
             return type(error)(error.problem, error.path or entry.path, entry.line, error.remedy)
 
-    threads, entries = min(thread_count(), MAX_THREADS), iter(entries)
+    threads = min(thread_count(), MAX_THREADS)
     running: deque[Future[list[tuple[_Entry, Row | InputError]]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        while batch := list(islice(entries, _BATCH_ROWS)):
+        for batch in chunked(entries, _BATCH_ROWS):
             running.append(pool.submit(list, ((one[0], convert(*one)) for one in batch)))
             if len(running) > 2 * threads:
                 yield from running.popleft().result()

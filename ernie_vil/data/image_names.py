@@ -3,16 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import combinations, islice
+from itertools import combinations
 
 import numpy as np
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.data.shard import decode, encode, id_hashes
+from ernie_vil.formats.photos import SUFFIXES
 
-_EXTENSIONS = frozenset(
-    b"jpg jpeg jpe jfif png gif bmp webp tif tiff ppm pgm avif heic heif jp2 npy npz".split()
-)
+_EXTENSIONS = frozenset(suffix[1:].encode() for suffix in (*SUFFIXES, ".npy", ".npz"))
 _COCO_NAME = re.compile(rb"(?:.*[/\\])?(?:COCO_[a-z0-9-]+_)?(\d{12})(?:\.[a-z]{3,4})?", re.I)
 _CHUNK = 1 << 16
 
@@ -137,8 +137,8 @@ def _encoded(names: Sequence[str], numbers: np.ndarray) -> Iterator[bytes]:
 
 def _hashed_keys(names: Iterable[bytes], keys_of: Keys) -> tuple[np.ndarray, np.ndarray]:
     hashes, owners = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    names, start = iter(names), 0
-    while chunk := list(islice(names, _CHUNK)):
+    start = 0
+    for chunk in chunked(names, _CHUNK):
         keys, numbers = keys_of(chunk)
         hashes.append(id_hashes(keys))
         owners.append(numbers + start)

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
+from ernie_vil.core.cache import cached_folder, write_stamp
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import atomic_path, cache_folder, file_digest, require_file
+from ernie_vil.core.files import cache_folder, file_digest, require_file
 
 MAX_KEPT_OPEN = 128  # systems allow a process as few as 256 files
 MAX_DIGESTED_BYTES = 32 << 20
@@ -73,25 +73,21 @@ class BigFile:
 def derived_folder(path: Path, kind: str, fill: Callable[[Path], None]) -> Path:
     """A cache folder that `fill` fills once for each version of the file. Older ones are dropped.
 
-    A small file's version is its content. A big one's includes its inode's change time, which
-    every write moves and no tool can set back.
+    A small file's version is its content, and a big one's its `write_stamp`.
     """
     status = require_file(path).stat()
-    if status.st_size <= MAX_DIGESTED_BYTES:
-        version = file_digest(path)[:32]
-    else:
-        version = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    is_small = status.st_size <= MAX_DIGESTED_BYTES
+    version = file_digest(path)[:32] if is_small else write_stamp(status)
     versions = cache_folder(kind) / hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]
-    if not (versions / version).is_dir():
-        with FileLock(versions.with_suffix(".lock")):  # one of a job's processes does the work
-            if not (versions / version).is_dir():
-                shutil.rmtree(versions, ignore_errors=True)
-                source = BigFile(path)
-                with atomic_path(versions / version) as partial:
-                    partial.mkdir()
-                    fill(partial)
-                    source.require_unchanged()
-    return versions / version
+
+    def fill_in_place_of_older(partial: Path) -> None:
+        for older in set(versions.iterdir()) - {partial}:
+            shutil.rmtree(older, ignore_errors=True)
+        source = BigFile(path)
+        fill(partial)
+        source.require_unchanged()
+
+    return cached_folder(versions / version, fill_in_place_of_older)
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:

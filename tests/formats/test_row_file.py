@@ -83,3 +83,14 @@ def test_bad_files(tmp_path, monkeypatch, name, content, message):
 
 def test_the_originals_filelist_is_relative_to_the_working_directory(reference):
     assert read_filelist(Path("conf/vqa/val.filelist")) == [Path("data/vqa/val_part")]
+
+
+@pytest.mark.parametrize("name", ["places.npy", "unpacked", "keys", "digest", "manifest.json"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"\0")])
+def test_a_damaged_index_is_made_again(tmp_path, monkeypatch, name, damage):
+    monkeypatch.setenv("ERNIE_VIL_CACHE", str(tmp_path / "cache"))
+    (path := tmp_path / "rows.gz").write_bytes(gzip.compress(b"1\ta\n2\tb\n"))
+    digest = row_file.IndexedRows(path).digest
+    damage(next((tmp_path / "cache").rglob(name)))
+    rows = row_file.IndexedRows(path)
+    assert (rows.fields(1), rows.keys(), rows.digest) == (["2", "b"], [b"1", b"2"], digest)

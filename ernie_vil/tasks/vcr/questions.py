@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.array_cache import (
     Arrays,
@@ -143,8 +143,8 @@ class _File:
 
     def _read(self) -> Iterator[Arrays]:
         photos: dict[tuple[str, str], int] = {}
-        rows = iter(tqdm(read_vcr(self.path), "Reading questions", unit="", disable=None, delay=2))
-        while chunk := list(islice(rows, _CHUNK)):
+        rows = tqdm(read_vcr(self.path), "Reading questions", unit="", disable=None, delay=2)
+        for chunk in chunked(rows, _CHUNK):
             names = [(q.img_fn or q.img_id, q.lmdb_key) for q in chunk]
             texts = (
                 json.dumps([getattr(q, name) for name in _FIELDS], separators=(",", ":"))
