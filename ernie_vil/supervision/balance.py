@@ -2,8 +2,9 @@
 
 A candidate's features x are its n-grams less those of the true caption, and how much likelier
 the corpus finds it. It is chosen with odds exp(-w.x), against fixed odds of choosing none.
-Minimising the sum over captions of log(total odds) makes the expected x of what is chosen zero,
-which is to say that no linear classifier of these features can tell false from true.
+Minimising the sum over captions of log(total odds) brings the expected x of what is chosen to
+zero, where no linear classifier of these features can tell false from true. A penalty on w, without
+which it would not carry over to other captions, stops a little short of that.
 """
 
 from collections import Counter
@@ -19,10 +20,10 @@ from ernie_vil.supervision.english import WORD
 from ernie_vil.supervision.statistics import Counts, Key, padded
 
 Features = list[tuple[Key, float]]
-_COMMON = 8
-_NONE_ODDS = 0.08
-_PENALTY = 0.7
-_FEWEST_CAPTIONS = 4
+_COMMON = 8  # photos, for a triple of words to be a feature
+_NONE_ODDS = 0.1
+_PENALTY = 5.0
+_FEWEST_CAPTIONS = 10
 """An n-gram of fewer captions gets no weight, which would only rule out those very captions."""
 
 
@@ -82,7 +83,7 @@ class Balance:
 
         start = np.zeros(len(columns))
         found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 120}).x
-        # Rounded, so that the last bits of another machine's arithmetic choose the same.
+        # Rounded, so that the last bits of a machine's arithmetic seldom change a choice.
         self._weights = {k: w for k, w in zip(columns, found.round(2).tolist(), strict=True) if w}
 
     def choose(self, group: Sequence[Features], random: Random, *, always: bool) -> int | None:

@@ -1,10 +1,12 @@
 """From a corpus's scene graphs to false captions, true ones and questions."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from random import Random
 from typing import NamedTuple
 
 from ernie_vil.scene_graph.graph import SceneGraph, Span
+from ernie_vil.scene_graph.parser import parse_captions
 from ernie_vil.supervision.balance import Balance, Features, compare
 from ernie_vil.supervision.changes import FALSE_KINDS, Change, Scene, propose, true_additions
 from ernie_vil.supervision.english import WORD, Edit, apply_edits
@@ -156,6 +158,12 @@ def _checked(kinds: Iterable[str], known: tuple[str, ...]) -> list[str]:
     if unknown := [kind for kind in kinds if kind not in known]:
         raise ValueError(f"unknown kind {unknown[0]!r}: choose from {', '.join(known)}")
     return kinds
+
+
+def parse_by_photo(photos: Sequence[Sequence[str]]) -> list[list[SceneGraph]]:
+    """Each photo's graphs, from each photo's captions."""
+    graphs = parse_captions(text for texts in photos for text in texts)
+    return [list(islice(graphs, len(texts))) for texts in photos]
 
 
 def _sample(photos: Iterable[Sequence[SceneGraph]], size: int) -> list[Sequence[SceneGraph]]:

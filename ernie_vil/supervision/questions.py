@@ -36,7 +36,7 @@ def ask(scene: Scene, random: Random) -> list[Question]:
         *_yes_and_no(scene, random),
     ]
     worded = [
-        Question(f"{text[0].upper()}{' '.join(text[1:].split(' ')).rstrip()}?", answer, kind)
+        Question(f"{text[0].upper()}{text[1:].rstrip()}?", answer, kind)
         for text, answer, kind in found
     ]
     answers: dict[str, set[str]] = {}
@@ -94,6 +94,8 @@ def _count(scene: Scene, mention: Mention, random: Random) -> Iterator[Question]
     """A number that no caption disputes. Some things that are not there get a count of 0."""
     counts = {_total(caption, mention.lemma) for caption in scene.facts.captions} - {0}
     own = _total(scene.caption, mention.lemma)
+    if own == 1 and not scene.facts.is_single(mention):  # "a boy" may be one of "two children"
+        return
     if not own or counts - {None} != {own} or (own == 1 and None in counts):
         return
     if mention.lemma in classes.BODY or mention.lemma in classes.CLOTHES:
@@ -186,13 +188,14 @@ def _false_filler(scene: Scene, slot: Slot, random: Random) -> Filler | None:
 
 def _yes_and_no(scene: Scene, random: Random) -> Iterator[Question]:
     """Always in pairs that differ in one node, so that a question's form says nothing."""
-    slots = scene.slots
+    slots, asked = scene.slots, {""}
     for slot in (*slots.objects, *slots.attributes, *slots.relations):
         # One draw only: trying again would make rare words likelier in a no than in a yes.
         if false := scene.draw(slot, random):
             style = random.random(), random.choice(_ENDINGS)
             pair = [_closed(scene, slot, filler, *style) for filler in (slot.filler, false)]
-            if all(pair):
+            if asked.isdisjoint(pair):
+                asked.update(pair)
                 yield Question(pair[0], "yes", "yes_no")
                 yield Question(pair[1], "no", "yes_no")
 

@@ -22,8 +22,7 @@ def _synonyms(caption: Caption) -> Edits:
     for mention in caption.mentions:
         if caption.is_only(mention) and len(caption.within(mention.span)) == 1:
             for word in classes.SYNONYMS.get(mention.lemma, ()):
-                if not verb_lemma(mention.lemma) or mention.lemma in _NOUNS_TOO:
-                    yield [Edit(*mention.span, plural(word) if mention.plural else word)]
+                yield [Edit(*mention.span, plural(word) if mention.plural else word)]
         for modifier in mention.modifiers:
             if modifier.family not in ("noun", "action"):
                 for word in classes.SYNONYMS.get(modifier.word, ()):
@@ -31,7 +30,7 @@ def _synonyms(caption: Caption) -> Edits:
     for link in caption.links:
         if link.span and link.form:
             start, written = link.span[0], caption.word_after(link.span[0])
-            for word in classes.SYNONYMS.get(link.verb, ()) if link.verb not in _NOUNS_TOO else ():
+            for word in classes.VERB_SYNONYMS.get(link.verb, ()):
                 yield [Edit(start, start + len(written), conjugate(word, link.form))]
         if link.span and link.direct:
             for word in classes.SYNONYMS.get(link.preposition, ()):
@@ -42,14 +41,8 @@ def _synonyms(caption: Caption) -> Edits:
                     yield [Edit(*link.span, other)]
 
 
-_NOUNS_TOO = {
-    *("man", "guy", "kid", "bicycle", "motorcycle", "plane", "couch", "picture", "store", "shop"),
-    *("cap", "trail", "stream", "coat", "truck", "rock", "trick", "stunt", "jacket", "forest"),
-}
-
-
 def _follows_subject(caption: Caption, link: Link) -> bool:
-    return bool(link.span) and not caption.within((link.subject.end, link.span[0]))  # type: ignore[index]
+    return link.span is not None and not caption.within((link.subject.end, link.span[0]))
 
 
 def _conjuncts(caption: Caption) -> Edits:

@@ -61,7 +61,7 @@ def find_slots(caption: Caption) -> Slots:
                 slots.attributes.append(
                     Slot(modifier.span, modifier.family, filler, (context,), mention)
                 )
-    seen = set()
+    seen: set[Span | None] = set()
     for link in caption.links:
         if link.direct and link.span not in seen:
             seen.add(link.span)

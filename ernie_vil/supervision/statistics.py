@@ -86,7 +86,9 @@ class CorpusStatistics:
         return share > max(_IMPLIED_SHARE, 1.5 * self._lemmas[other] / self.photos)
 
     def without(self, photo: Photo) -> "Counts":
-        counted = all(caption.text in self._texts for caption in photo.captions)
+        # Most, not all: a caller may have added a rewording to the photo's captions.
+        known = sum(caption.text in self._texts for caption in photo.captions)
+        counted = 2 * known >= len(photo.captions)
         return Counts(self._counts, self._followers, photo.keys if counted else set())
 
     def _count_rivals(self, by_caption: list[list[Slot]]) -> None:
@@ -112,6 +114,8 @@ class Counts:
 
     def attested(self, filler: Filler, contexts: Iterable[str], photos: int = 1) -> bool:
         """Whether so many photos have it in each context. One may be a slip of the parser."""
+        if not self._counts:  # no corpus, so nothing can be ruled out
+            return True
         return all(self.count(_fit_key(context, filler)) >= photos for context in contexts)
 
     def fit(self, filler: Filler, contexts: Sequence[str]) -> float:

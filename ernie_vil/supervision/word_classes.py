@@ -174,14 +174,18 @@ SYNONYMS = _choices(
     trick: stunt, stunt: trick, small: little, little: small, big: large, large: big,
     huge: enormous giant, tiny: small, elderly: old, gray: grey, grey: gray, colorful: multicolored,
     wooden: wood, happy: cheerful, crowded: busy, snowy: snow-covered, grassy: grass-covered,
-    jump: leap, leap: jump, throw: toss, toss: throw, talk: speak, stroll: walk, sprint: run,
-    hug: embrace, chase: pursue, grab: seize, smile: grin, watch: observe, hold: grip,
     next_to: beside alongside, beside: next_to, near: close_to, under: beneath underneath,
     beneath underneath: under, on_top_of: atop on, atop: on_top_of, inside: in, toward: towards,
     towards: toward, alongside: beside
     """
 )
 """What a word may be exchanged for while the caption stays true."""
+VERB_SYNONYMS = _choices(
+    """
+    jump: leap, leap: jump, throw: toss, toss: throw, talk: speak, stroll: walk, sprint: run,
+    hug: embrace, chase: pursue, grab: seize, smile: grin, watch: observe
+    """
+)
 
 OPPOSITES = _choices(
     """
