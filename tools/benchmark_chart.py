@@ -19,8 +19,8 @@ from typing import Any
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import write_json
-from ernie_vil.metrics.tables import rms
 from ernie_vil.pix2struct.header import FONT
+from ernie_vil.pix2struct.metrics.tables import rms
 
 
 def run_peer(command: str, charts: list[Path]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from ernie_vil.cli.main import run
 from ernie_vil.core import runtime
 from ernie_vil.core.settings import validate
 from ernie_vil.engine.stepper import Stepper
-from ernie_vil.formats.conll import read_sentences
+from ernie_vil.pixel.formats.conll import read_sentences
 from ernie_vil.pixel.model.recipe import Recipe
 from ernie_vil.pixel.model.training import PixelTask
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from ernie_vil import pixel
 from ernie_vil.cli.main import run
-from ernie_vil.formats.conll import Sentence, read_sentences
 from ernie_vil.metrics.intervals import difference_interval
+from ernie_vil.pixel.formats.conll import Sentence, read_sentences
 from ernie_vil.pixel.lookalikes import respell
 
 SHARE = 0.1

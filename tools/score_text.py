@@ -8,7 +8,7 @@ import click
 from ernie_vil.cli.main import run
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.tables import read_table
-from ernie_vil.metrics.generated import METRICS, score_texts
+from ernie_vil.pix2struct.metrics.generated import METRICS, score_texts
 
 _COLUMNS = {
     "prediction": ("predicted", "output", "answer", "table"),

@@ -41,10 +41,10 @@ def report(config: Path, overrides: tuple[str, ...]) -> None:
     from ernie_vil.engine.history import read_validations
     from ernie_vil.pix2struct.evaluation import evaluate
     from ernie_vil.pix2struct.reader import Pix2Struct
-    from ernie_vil.pix2struct.recipe import ModelSettings, load_recipe
-    from ernie_vil.pix2struct.task import Pix2StructTask
+    from ernie_vil.pix2struct.recipe import ModelSettings
+    from ernie_vil.pix2struct.task import TRAINING, Pix2StructTask
 
-    recipe = load_recipe(config, overrides)
+    recipe = TRAINING.read_recipe(config, overrides)
     folder = recipe.train.output
     saved = ModelSettings(start=str(folder), max_tokens=recipe.model.max_tokens)
     untrained, trained = (

@@ -146,7 +146,7 @@ def _files_for(charts: dict[str, Path], out: Path, suffix: str) -> dict[str, Pat
 
 
 def _formatted(name: str, result: "Generated", form: str, *, named: bool) -> str:
-    from ernie_vil.formats.chart_text import Table
+    from ernie_vil.pix2struct.chart_text import Table
     from ernie_vil.pix2struct.table_formats import as_csv, as_markdown, escape_markdown
 
     if form == "jsonl":

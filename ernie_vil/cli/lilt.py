@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from ernie_vil.cli.training import PATH, takes_recipe
+from ernie_vil.cli.training import PATH, train_command
 from ernie_vil.core.errors import InputError
 
 
@@ -62,9 +62,9 @@ def tag(
     A PAGE is a JSON file of words and boxes, a PDF, a scan, or a folder of them. Prints one line of
     JSON for each page, with boxes in the page's own units.
     """
-    from ernie_vil.formats.forms import report_unknown_sizes
-    from ernie_vil.formats.page_files import page_files, read_sheets
     from ernie_vil.lilt import load
+    from ernie_vil.lilt.formats.forms import report_unknown_sizes
+    from ernie_vil.lilt.formats.page_files import page_files, read_sheets
 
     files = [file for path in paths for file in page_files(path)]
     if draw:
@@ -91,8 +91,8 @@ def classify(paths: tuple[Path, ...], model: str, repair_boxes: bool) -> None:
 
     Prints one line of JSON for each page.
     """
-    from ernie_vil.formats.page_files import page_files
     from ernie_vil.lilt import load, read_pages
+    from ernie_vil.lilt.formats.page_files import page_files
 
     files = [file for path in paths for file in page_files(path)]
     reader = load(model)
@@ -105,19 +105,13 @@ def classify(paths: tuple[Path, ...], model: str, repair_boxes: bool) -> None:
             click.echo(json.dumps(found, ensure_ascii=False))
 
 
-@lilt.command()
-@takes_recipe
-def train(config: Path, overrides: tuple[str, ...]) -> None:
-    """Pretrain, or fine-tune to read forms or to classify pages.
-
-    The same command again resumes. Prints the last checkpoint.
-    """
-    from ernie_vil.lilt import training
-    from ernie_vil.lilt.recipe import read_recipe
-
-    recipe = read_recipe(config, overrides)
-    _join_processes()
-    click.echo(training.train(recipe))
+lilt.add_command(
+    train_command(
+        "train",
+        "ernie_vil.lilt.training:TRAINING",
+        "Pretrain, or fine-tune to read forms or to classify pages.",
+    )
+)
 
 
 @lilt.command()
@@ -130,9 +124,10 @@ def evaluate(
 
     Prints precision, recall and F1 of entities and links, or the accuracy of classes, as JSON.
     """
+    from ernie_vil.engine.processes import launch_if_needed
     from ernie_vil.lilt import load, read_pages
 
-    _join_processes()
+    launch_if_needed(sys.argv[1:])
     pages = read_pages(*paths, repair=repair_boxes)
     scores = load(model).evaluate(pages, min_score=min_score, one_question=one_question)
     click.echo(json.dumps(scores, indent=2, ensure_ascii=False))
@@ -153,12 +148,6 @@ def join(layout: str, text: str, out: Path, layers: int | None) -> None:
 
     api.join(layout, text, out, layers=layers)
     click.echo(out)
-
-
-def _join_processes() -> None:
-    from ernie_vil.engine.processes import launch_if_needed
-
-    launch_if_needed(sys.argv[1:])
 
 
 def _refuse_same_names(files: Sequence[Path], folder: Path) -> None:

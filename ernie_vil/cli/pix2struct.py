@@ -1,14 +1,13 @@
 """`ernie-vil pix2struct`."""
 
 import json
-import sys
 from pathlib import Path
 
 import click
 
 from ernie_vil.cli.chart import decoding_options, find_images, reported
 from ernie_vil.cli.pix2struct_data import make_data
-from ernie_vil.cli.training import PATH, takes_recipe
+from ernie_vil.cli.training import PATH, train_command
 
 _MODEL = click.option("--model", required=True, help="A hub name, a model's folder or a run's.")
 
@@ -51,22 +50,13 @@ def generate(
         click.echo(json.dumps(row) if as_json or len(found) > 1 else result.text)
 
 
-@pix2struct.command()
-@takes_recipe
-def train(config: Path, overrides: tuple[str, ...]) -> None:
-    """Pretrain or fine-tune on pairs of image and text.
-
-    The same command again resumes. Prints the last checkpoint.
-    """
-    from ernie_vil.engine.processes import launch_if_needed, rank
-    from ernie_vil.pix2struct.recipe import load_recipe
-    from ernie_vil.pix2struct.task import Pix2StructTask
-
-    recipe = load_recipe(config, overrides)
-    launch_if_needed(sys.argv[1:])
-    checkpoint = Pix2StructTask(recipe).run()
-    if rank() == 0:
-        click.echo(checkpoint)
+pix2struct.add_command(
+    train_command(
+        "train",
+        "ernie_vil.pix2struct.task:TRAINING",
+        "Pretrain or fine-tune on pairs of image and text.",
+    )
+)
 
 
 @pix2struct.command()

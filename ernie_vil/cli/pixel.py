@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ernie_vil.cli.training import PATH, takes_recipe
+from ernie_vil.cli.training import PATH, train_command
 from ernie_vil.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -116,20 +116,13 @@ def reconstruct(
     _print({"masked": result.mask.nonzero()[0].tolist(), "loss": result.loss})
 
 
-@pixel.command()
-@takes_recipe
-def train(config: Path, overrides: tuple[str, ...]) -> None:
-    """Pretrain, or train a head, by a recipe such as conf/pixel/pos.yaml.
-
-    The same command again resumes. Prints the last checkpoint.
-    """
-    from ernie_vil.engine.processes import launch_if_needed
-    from ernie_vil.pixel.model import training
-    from ernie_vil.pixel.model.recipe import read_recipe
-
-    recipe = read_recipe(config, overrides)
-    launch_if_needed(sys.argv[1:])
-    click.echo(training.train(recipe))
+pixel.add_command(
+    train_command(
+        "train",
+        "ernie_vil.pixel.model.training:TRAINING",
+        "Pretrain, or train a head, by a recipe such as conf/pixel/pos.yaml.",
+    )
+)
 
 
 @pixel.command()

@@ -1,6 +1,7 @@
 """Commands that take a recipe."""
 
 import json
+import pkgutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -30,7 +31,7 @@ def _readable(_: click.Context, __: click.Parameter, config: Path) -> Path:
 
 
 def start(config: Path, overrides: tuple[str, ...], purpose: "Purpose" = "train") -> "Recipe":
-    """Read the recipe, then become one of as many processes as were asked for."""
+    """Read a two-stream recipe, then become one of as many processes as were asked for."""
     from ernie_vil.engine.processes import launch_if_needed
     from ernie_vil.tasks.workflows import read_recipe
 
@@ -48,29 +49,34 @@ def show_metrics(metrics: dict[str, Any], folder: Path) -> None:
         save_metrics(folder / "metrics.json", metrics)
 
 
+def train_command(name: str, training: str, summary: str) -> click.Command:
+    """`training` is the import path of an `engine.recipes.Training`, or of a module like one."""
+    resumes = "The same command again resumes. Prints the last checkpoint."
+
+    @click.command(name, help=f"{summary}\n\n{resumes}")
+    @takes_recipe
+    def command(config: Path, overrides: tuple[str, ...]) -> None:
+        from ernie_vil.engine.processes import launch_if_needed
+
+        family = pkgutil.resolve_name(training)
+        recipe = family.read_recipe(config, overrides)
+        launch_if_needed(sys.argv[1:])
+        click.echo(family.train(recipe))
+
+    return command
+
+
+pretrain = train_command("pretrain", "ernie_vil.tasks.workflows", "Pretrain on captioned photos.")
+finetune = train_command(
+    "finetune",
+    "ernie_vil.tasks.workflows",
+    "Fine-tune for retrieval, VQA, VCR, referring expressions, classification or your own task.",
+)
+
+
 @click.command()
 @takes_recipe
-def pretrain(config: Path, overrides: tuple[str, ...]) -> None:
-    """Pretrain on captioned photos.
-
-    The same command again resumes. Prints the last checkpoint.
-    """
-    _train(config, overrides)
-
-
-@click.command()
-@takes_recipe
-def finetune(config: Path, overrides: tuple[str, ...]) -> None:
-    """Fine-tune for retrieval, VQA, VCR, referring expressions, classification or your own task.
-
-    The same command again resumes. Prints the last checkpoint.
-    """
-    _train(config, overrides)
-
-
-@click.command()
-@takes_recipe
-@click.option("--model", type=PATH, required=True, help="A model folder, run folder or release.")
+@click.option("--model", type=PATH, required=True, help="A model folder, a run or a hub name.")
 @click.option("--split", required=True, help="One of the recipe's splits.")
 @click.option("--out", type=PATH, help="The benchmark's result file.")
 def evaluate(
@@ -120,9 +126,3 @@ def mine(
     from ernie_vil.tasks.workflows import read_recipe
 
     mine_to_file(read_recipe(config, overrides), model, size, out)
-
-
-def _train(config: Path, overrides: tuple[str, ...]) -> None:
-    from ernie_vil.tasks import workflows
-
-    click.echo(workflows.train(start(config, overrides)))

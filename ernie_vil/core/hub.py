@@ -40,6 +40,7 @@ PINNED = {
 
 _WORD = r"\w[\w.-]*"
 _NAME = re.compile(rf"(?P<repo>(?:{_WORD}/)?{_WORD})(?:@(?P<revision>{_WORD}(?:/{_WORD})*))?")
+_LOCAL_FOLDERS = ("conf", "data", "models", "output", "runs")  # those that recipes name
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
@@ -48,8 +49,9 @@ def is_name(name: str) -> bool:
     parts = _NAME.fullmatch(name)
     if not parts or "/" not in parts["repo"] or Path(name).exists():
         return False
-    repo = parts["repo"]
-    return repo in PINNED or bool(parts["revision"]) or not Path(repo).parent.exists()
+    owner = parts["repo"].partition("/")[0]
+    is_local = owner in _LOCAL_FOLDERS or Path(owner).exists()
+    return parts["repo"] in PINNED or bool(parts["revision"]) or not is_local
 
 
 def fetch(name: str, patterns: Sequence[str]) -> Path:

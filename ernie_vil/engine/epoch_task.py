@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import paddle
-from pydantic import BaseModel
 
 from ernie_vil.core.model_folder import WEIGHTS
 from ernie_vil.engine import processes, trainer
-from ernie_vil.engine.settings import TrainPlan
 from ernie_vil.engine.task import Example, Inputs, Peers, Task
 from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.nn.weights import load_weights
@@ -19,11 +18,13 @@ class EpochTask(Task[Example, Inputs]):
     steps_per_epoch: int
     extra_steps = 0
     """What epochs that are longer than the rest add to a run."""
+    movable: Collection[str] = ()
+    """Settings that may change on resume: paths, whose content `identity` covers."""
 
-    def fit(self, plan: TrainPlan, recipe: BaseModel, movable: Collection[str] = ()) -> Path:
-        """`trainer.train`, for a recipe whose `train` group is `plan`."""
-        settings = plan.in_steps(self.steps_per_epoch, self.extra_steps)
-        return trainer.train(self, settings, recipe, movable)
+    def fit(self, recipe: Any) -> Path:
+        """`trainer.train`, for a recipe whose `train` group is a `TrainPlan`."""
+        settings = recipe.train.in_steps(self.steps_per_epoch, self.extra_steps)
+        return trainer.train(self, settings, recipe, self.movable)
 
     def restore(self, folder: Path) -> None:
         load_weights(self.model, read_safetensors(folder / WEIGHTS), folder / WEIGHTS)

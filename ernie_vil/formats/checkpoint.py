@@ -12,7 +12,7 @@ from ernie_vil.core.files import file_digest, read_json, require_file
 from ernie_vil.formats.torch_file import read_torch_file
 from ernie_vil.formats.weights import Arrays, Weights, map_safetensors
 
-_REMEDY = "Give a hub name, or a folder written by Transformers' save_pretrained."
+_REMEDY = "Give a hub name, a run that has a checkpoint, or a folder from save_pretrained."
 _FORMS = ("model.safetensors", "pytorch_model.bin")
 
 

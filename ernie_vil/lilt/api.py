@@ -15,15 +15,15 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats import page_files
-from ernie_vil.formats.forms import page_from_json, report_unknown_sizes
-from ernie_vil.formats.pages import Page
-from ernie_vil.lilt import building, training
+from ernie_vil.lilt import building
+from ernie_vil.lilt.formats import page_files
+from ernie_vil.lilt.formats.forms import page_from_json, report_unknown_sizes
+from ernie_vil.lilt.formats.pages import Page
 from ernie_vil.lilt.network import Lilt
 from ernie_vil.lilt.predicting import MIN_LINK_SCORE, Linking, Reading, read_all
-from ernie_vil.lilt.recipe import read_recipe
 from ernie_vil.lilt.results import Category, Entity, Form, Pair
 from ernie_vil.lilt.scoring import score_pages
+from ernie_vil.lilt.training import TRAINING
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 def load(model: AnyPath) -> "Model":
     """Load a model folder, a run's folder, or a Transformers checkpoint by folder or hub name."""
-    return Model(building.load_network(_name(model)), os.fspath(model))
+    return Model(building.load_network(model), os.fspath(model))
 
 
 def read_pages(*paths: AnyPath, repair: bool = False) -> list[Page]:
@@ -44,12 +44,12 @@ def read_pages(*paths: AnyPath, repair: bool = False) -> list[Page]:
 
 def train(recipe: AnyPath, *overrides: str) -> Path:
     """As `ernie-vil lilt train`, in this process. Returns the last checkpoint."""
-    return training.train(read_recipe(Path(recipe), overrides))
+    return TRAINING.train(TRAINING.read_recipe(recipe, overrides))
 
 
 def join(layout: AnyPath, text: AnyPath, out: AnyPath, *, layers: int | None = None) -> None:
     """As `ernie-vil lilt join`."""
-    building.join(_name(layout), _name(text), Path(out), layers)
+    building.join(os.fspath(layout), os.fspath(text), Path(out), layers)
 
 
 class Model:
@@ -169,8 +169,3 @@ def _linking(min_score: float, one_question: bool) -> Linking:
     if not 0 <= min_score <= 1:
         raise InputError(f"min_score is {min_score}", remedy="Give a number from 0 to 1.")
     return Linking(min_score, one_question)
-
-
-def _name(model: AnyPath) -> str | Path:
-    """Only a string may be a name on the hub."""
-    return model if isinstance(model, str) else Path(model)

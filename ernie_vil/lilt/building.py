@@ -1,6 +1,7 @@
 """Loading a model, joining a layout stream to a text model, and starting a model to train."""
 
 import logging
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,11 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path
-from ernie_vil.core.model_folder import CARD, find_model
+from ernie_vil.core.model_folder import find_model, is_ours
 from ernie_vil.core.settings import DropoutRate, Settings, validate
 from ernie_vil.lilt import published
 from ernie_vil.lilt.config import Card, Heads, InputSettings, LiltConfig
-from ernie_vil.lilt.first_values import layout_start
+from ernie_vil.lilt.initialisation import layout_start
 from ernie_vil.lilt.network import Lilt, Stored, read_folder
 from ernie_vil.lilt.published import LayoutModel, TextModel
 from ernie_vil.lilt.tagging import plain_tags
@@ -48,28 +49,28 @@ class ModelSettings(Settings):
     """Multiplies the learning rate of the relation head's score of places, which starts anew."""
 
 
-def read_model(name: str | Path) -> Stored:
-    folder = _our_folder(name)
-    return read_folder(folder) if folder else published.read_published(str(name))
+def read_model(name: str | PathLike) -> Stored:
+    folder = find_model(name)
+    return read_folder(folder) if is_ours(folder) else published.read_published(str(name))
 
 
-def load_network(name: str | Path) -> Lilt:
+def load_network(name: str | PathLike) -> Lilt:
     return _loaded(read_model(name))
 
 
-def join(layout: str | Path, text: str | Path, out: Path, layers: int | None = None) -> None:
+def join(layout: str, text: str, out: Path, layers: int | None = None) -> None:
     """Write a model with the layout stream of `layout` and the text stream of `text`."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError("already exists", out, remedy="Choose a new folder, or remove it.")
     inputs = InputSettings()
-    if folder := _our_folder(layout):
+    if not Path(layout).is_file() and is_ours(folder := find_model(layout)):
         stored = read_folder(folder)
         sizes, inputs = stored.card.network.model_dump(include=_LAYOUT_SIZES), stored.card.inputs
         own = {name: array for name, array in stored.weights.items() if is_layout(name)}
         stream = LayoutModel(layout, sizes, own)
     else:
-        stream = published.read_layout_model(str(layout))
-    words = published.read_text_model(str(text))
+        stream = published.read_layout_model(layout)
+    words = published.read_text_model(text)
     config = _joined_config(stream, words, layers)
     weights = words.weights | stream.weights
     for table in ("encoder.text.positions.weight", "encoder.layout.positions.weight"):
@@ -135,15 +136,6 @@ def rate_scales(network: Lilt, settings: ModelSettings) -> dict[str, float]:
 
 def is_layout(name: str) -> bool:
     return ".layout." in name
-
-
-def _our_folder(name: str | Path) -> Path | None:
-    if not Path(name).is_dir():
-        if isinstance(name, Path) and not name.exists():
-            raise InputError("no such model folder", name, remedy="Check the path.")
-        return None
-    folder = find_model(Path(name))
-    return folder if (folder / CARD).exists() else None
 
 
 def _loaded(stored: Stored, may_skip: tuple[str, ...] = ()) -> Lilt:

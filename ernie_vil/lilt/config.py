@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from ernie_vil.core.model_folder import BaseCard
 from ernie_vil.core.settings import DropoutRate, Settings
 
-FORMAT_VERSION = 1
 GRID = 1000
 """Boxes are in thousandths of the page."""
 
@@ -64,9 +64,8 @@ class Heads(Settings):
     """Whether tags and classes read both streams, as in the original, or the text alone."""
 
 
-class Card(Settings):
-    format_version: int = FORMAT_VERSION
-    model: Literal["lilt"] = "lilt"
+class Card(BaseCard):
+    family: Literal["lilt"] = "lilt"
     network: LiltConfig
     inputs: InputSettings = Field(default_factory=InputSettings)
     heads: Heads = Field(default_factory=Heads)

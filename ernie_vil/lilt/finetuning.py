@@ -10,8 +10,8 @@ from paddle import Tensor
 
 from ernie_vil.data.epochs import Draw
 from ernie_vil.engine.task import Batch, Peers, Validation
-from ernie_vil.formats.pages import Page
 from ernie_vil.lilt import tagging
+from ernie_vil.lilt.formats.pages import Page
 from ernie_vil.lilt.links import candidate_pairs
 from ernie_vil.lilt.predicting import Linking
 from ernie_vil.lilt.scoring import gold_links, score_pages

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ernie_vil.formats.pages import Mention
 from ernie_vil.lilt import geometry
+from ernie_vil.lilt.formats.pages import Mention
 from ernie_vil.lilt.reading import boxes_around
 from ernie_vil.lilt.windows import Tokens
 

@@ -9,12 +9,10 @@ import paddle
 from paddle import Tensor
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import read_json, write_json
-from ernie_vil.core.model_folder import CARD, WEIGHTS, read_format
-from ernie_vil.core.settings import validate
+from ernie_vil.core.model_folder import WEIGHTS
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.formats.weights import read_safetensors
-from ernie_vil.lilt.config import FORMAT_VERSION, Card
+from ernie_vil.lilt.config import Card
 from ernie_vil.lilt.encoder import Encoder, States
 from ernie_vil.lilt.heads import LinkHead, Perceptron, PretrainingHeads
 from ernie_vil.lilt.tokenizer import Tokenizer
@@ -89,16 +87,11 @@ class Lilt(paddle.nn.Layer):
         card = self.card.model_copy(update={"tokenizer": self.tokenizer.digest})
         write_safetensors(self, folder / WEIGHTS)
         self.tokenizer.save(folder)
-        write_json(folder / CARD, card.model_dump(mode="json"))
+        card.write(folder)
 
 
 def read_folder(folder: Path) -> Stored:
-    values = read_json(folder / CARD)
-    if not isinstance(values, dict) or values.get("model") != "lilt":
-        raise InputError(
-            "not a LiLT model", folder, remedy="Give what `ernie-vil lilt train` wrote."
-        )
-    card = validate(Card, read_format(folder / CARD, "model", FORMAT_VERSION), folder / CARD)
+    card = Card.read(folder)
     tokenizer = Tokenizer.read(folder)
     if tokenizer.digest != card.tokenizer:
         remedy = "Put the model's own tokenizer.json back. `ernie-vil lilt join` changes language."

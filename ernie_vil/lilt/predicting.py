@@ -7,9 +7,9 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 
-from ernie_vil.formats.pages import Mention, Page
 from ernie_vil.lilt import links, tagging
 from ernie_vil.lilt.encoder import States
+from ernie_vil.lilt.formats.pages import Mention, Page
 from ernie_vil.lilt.network import Lilt
 from ernie_vil.lilt.windows import Tokens, pack, tokenise
 

@@ -1,18 +1,16 @@
 """LiLT and text models as Transformers or the original saves them, converted to our names."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
 from ernie_vil.core.settings import validate
+from ernie_vil.formats.bert import block_names, plain_name
 from ernie_vil.formats.checkpoint import Checkpoint, read_weight_file
-from ernie_vil.formats.weights import Weights
+from ernie_vil.formats.weights import Arrays, Weights
 from ernie_vil.lilt.config import Card, Heads, LiltConfig
 from ernie_vil.lilt.network import Stored
 from ernie_vil.lilt.tokenizer import PUBLISHED_FILES, Tokenizer
@@ -20,20 +18,6 @@ from ernie_vil.lilt.tokenizer import PUBLISHED_FILES, Tokenizer
 LILT_TYPES = ("lilt", "liltrobertalike")
 _FROM_ZERO = ("bert",)  # the others count positions from the padding's id + 1
 _TEXT_TYPES = ("roberta", "xlm-roberta", "camembert", *_FROM_ZERO)
-_PREFIX = re.compile(r"^(lilt|roberta|bert)\.")
-# {} is where the layout stream's names have "layout_".
-_STREAM_PARTS = {
-    "query": "attention.self.{}query",
-    "key": "attention.self.{}key",
-    "value": "attention.self.{}value",
-    "output": "attention.{}output.dense",
-    "attention_norm": "attention.{}output.LayerNorm",
-    "up": "{}intermediate.dense",
-    "down": "{}output.dense",
-    "ffn_norm": "{}output.LayerNorm",
-}
-
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -55,7 +39,10 @@ class LayoutModel:
 
 def read_text_model(name: str) -> TextModel:
     checkpoint = Checkpoint.fetch(name, *_TEXT_TYPES, *LILT_TYPES)
-    return _text_model(name, checkpoint, _plain(checkpoint.weights(strip="")))
+    saved = checkpoint.weights().renamed(plain_name)
+    text = _text_model(name, checkpoint, saved)
+    saved.report_unused("pooler.*", "lm_head.*", "cls.*", "*layout_*")
+    return text
 
 
 def read_layout_model(name: str) -> LayoutModel:
@@ -64,14 +51,16 @@ def read_layout_model(name: str) -> LayoutModel:
         beside = Path(name).with_name("config.json")
         weights = Weights(read_weight_file(Path(name)), Path(name))
         config = read_json(beside) if beside.is_file() else {}
-        return _layout_model(name, config if isinstance(config, dict) else {}, _plain(weights))
+        return _layout_model(
+            name, config if isinstance(config, dict) else {}, weights.renamed(plain_name)
+        )
     checkpoint = Checkpoint.fetch(name, *LILT_TYPES)
-    return _layout_model(name, checkpoint.config, _plain(checkpoint.weights(strip="")))
+    return _layout_model(name, checkpoint.config, checkpoint.weights().renamed(plain_name))
 
 
 def read_published(name: str) -> Stored:
     checkpoint = Checkpoint.fetch(name, *LILT_TYPES)
-    saved = _plain(checkpoint.weights(strip=""))
+    saved = checkpoint.weights().renamed(plain_name)
     if "embeddings.word_embeddings.weight" not in saved:
         remedy = "Give it a text model with `ernie-vil lilt join`."
         raise InputError("holds only a layout stream", name, remedy=remedy)
@@ -84,13 +73,6 @@ def read_published(name: str) -> Stored:
     return Stored(name, Card(network=network, heads=heads), text.tokenizer, weights)
 
 
-def _plain(weights: Weights) -> Weights:
-    def rename(name: str) -> str:
-        return _PREFIX.sub("", name).replace(".gamma", ".weight").replace(".beta", ".bias")
-
-    return Weights({rename(name): array for name, array in weights.items()}, weights.path)
-
-
 def _text_model(name: str, checkpoint: Checkpoint, saved: Weights) -> TextModel:
     config = checkpoint.config
     checkpoint.option("position_embedding_type", "absolute")
@@ -101,7 +83,7 @@ def _text_model(name: str, checkpoint: Checkpoint, saved: Weights) -> TextModel:
     weights = {
         "encoder.text.words.weight": words,
         "encoder.text.positions.weight": positions + kind,
-        **_layer(saved, "encoder.text.norm", "embeddings.LayerNorm"),
+        **saved.layers({"encoder.text.norm": "embeddings.LayerNorm"}),
         **_stream(saved, "text", layers),
     }
     sizes = {
@@ -132,8 +114,8 @@ def _layout_model(name: str, config: dict[str, Any], saved: Weights) -> LayoutMo
     weights = {
         **{f"encoder.layout.{axis}.weight": table for axis, table in tables.items()},
         "encoder.layout.positions.weight": positions,
-        **_layer(saved, "encoder.layout.project", "layout_embeddings.box_linear_embeddings"),
-        **_layer(saved, "encoder.layout.norm", "layout_embeddings.LayerNorm"),
+        **saved.layers({"encoder.layout.project": "layout_embeddings.box_linear_embeddings"}),
+        **saved.layers({"encoder.layout.norm": "layout_embeddings.LayerNorm"}),
         **_stream(saved, "layout", layers),
     }
     sizes = {
@@ -154,11 +136,11 @@ def _heads(config: dict[str, Any], saved: Weights, network: LiltConfig) -> tuple
     if "classifier.weight" in saved:
         count, width = saved["classifier.weight"].shape
         heads = Heads(tags=_labels(config, count), read_layout=width > network.width)
-        return heads, _layer(saved, "tags", "classifier")
+        return heads, saved.layers({"tags": "classifier"})
     if "classifier.out_proj.weight" in saved:
         classes = _labels(config, len(saved["classifier.out_proj.weight"]))
-        weights = _layer(saved, "classes.hidden", "classifier.dense")
-        weights |= _layer(saved, "classes.output", "classifier.out_proj")
+        weights = saved.layers({"classes.hidden": "classifier.dense"})
+        weights |= saved.layers({"classes.output": "classifier.out_proj"})
         return Heads(classes=classes, read_layout=False), weights
     return Heads(), {}
 
@@ -174,13 +156,9 @@ def _first_position(config: dict[str, Any]) -> int:
 
 
 def _stream(saved: Weights, stream: str, layers: int) -> Arrays:
-    weights: Arrays = {}
-    for number in range(layers):
-        for ours, theirs in _STREAM_PARTS.items():
-            name = f"encoder.layer.{number}.{theirs.format('layout_' * (stream == 'layout'))}"
-            weights |= _layer(saved, f"encoder.layers.{number}.{stream}.{ours}", name)
-    return weights
-
-
-def _layer(saved: Weights, ours: str, theirs: str) -> Arrays:
-    return {f"{ours}.weight": saved[f"{theirs}.weight"].T, f"{ours}.bias": saved[f"{theirs}.bias"]}
+    names = {
+        f"encoder.layers.{number}.{stream}.{ours.removeprefix('attention.')}": theirs
+        for number in range(layers)
+        for ours, theirs in block_names(number, stream="layout_" * (stream == "layout")).items()
+    }
+    return saved.layers(names)

@@ -1,13 +1,11 @@
 """The settings of a LiLT run."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator
 
-from ernie_vil.core.settings import OneOrMore, Settings, Share, read_yaml, validate, with_overrides
-from ernie_vil.core.shipped import shipped_or_local
+from ernie_vil.core.settings import OneOrMore, Settings, Share
 from ernie_vil.engine.settings import TrainPlan
 from ernie_vil.lilt.building import ModelSettings
 from ernie_vil.lilt.config import InputSettings
@@ -58,7 +56,3 @@ class Recipe(Settings):
     forms: FormSettings = Field(default_factory=FormSettings)
     masking: MaskingSettings = Field(default_factory=MaskingSettings)
     train: TrainPlan
-
-
-def read_recipe(path: Path, overrides: Iterable[str] = ()) -> Recipe:
-    return validate(Recipe, with_overrides(read_yaml(shipped_or_local(path)), overrides), path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from ernie_vil.formats.pages import Mention, Page, needs_no_space
+from ernie_vil.lilt.formats.pages import Mention, Page, needs_no_space
 from ernie_vil.lilt.reading import boxes_around
 
 FORMAT_VERSION = 1

@@ -6,13 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
-from ernie_vil.engine import processes
-from ernie_vil.formats.pages import Mention, Page
+from ernie_vil.engine.predicting import predict_in_shares
 from ernie_vil.lilt import links, tagging
 from ernie_vil.lilt.config import Heads
+from ernie_vil.lilt.formats.pages import Mention, Page
 from ernie_vil.lilt.network import Lilt
 from ernie_vil.lilt.predicting import Linking, Reading, read_all
 from ernie_vil.metrics.entities import set_scores, span_scores
@@ -29,11 +28,11 @@ def score_pages(network: Lilt, pages: Sequence[Page], linking: Linking) -> dict[
         raise InputError("the model has no head that tags or classifies", remedy=remedy)
     require_labels(pages, entities=bool(heads.tags))
     _require_known(pages, heads)
-    own = processes.share_of(pages, processes.rank(), processes.count())
-    shown = tqdm(own, "Scoring", leave=False, disable=processes.rank() > 0 or None, delay=2)
-    found = [_compare(reading, linking) for reading in read_all(network, shown)]
+    found = predict_in_shares(
+        pages, lambda own: (_compare(x, linking) for x in read_all(network, own))
+    )
     by_measure: dict[str, list[Sides]] = defaultdict(list)
-    for page in (page for share in processes.gather_objects(found) for page in share):
+    for page in found:
         for measure, sides in page.items():
             by_measure[measure].append(sides)
     return {"pages": len(pages)} | {name: _score(name, x) for name, x in by_measure.items()}

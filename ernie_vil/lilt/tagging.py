@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ernie_vil.formats.pages import Mention
 from ernie_vil.formats.tags import OUTSIDE, plain_tag, spans_of
+from ernie_vil.lilt.formats.pages import Mention
 from ernie_vil.lilt.windows import Tokens
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from ernie_vil.data.epochs import Draw, Epochs
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.task import Inputs
-from ernie_vil.formats.pages import Page
 from ernie_vil.lilt.building import rate_scales
+from ernie_vil.lilt.formats.pages import Page
 from ernie_vil.lilt.network import Lilt
 from ernie_vil.lilt.recipe import Recipe
 from ernie_vil.lilt.windows import Tokens, Windows, pack, tokenise
@@ -20,6 +20,7 @@ from ernie_vil.lilt.windows import Tokens, Windows, pack, tokenise
 
 class PageTask(EpochTask[Draw, Inputs]):
     model: Lilt
+    movable = ("data.root", "data.train", "data.validation", "model.init", "model.text_encoder")
 
     def __init__(
         self, model: Lilt, recipe: Recipe, pages: Sequence[Page], held_out: Sequence[Page] = ()

@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ernie_vil.core.errors import InputError, list_some
-from ernie_vil.formats.page_files import read_pages
-from ernie_vil.formats.pages import Page
+from ernie_vil.engine.recipes import Training
 from ernie_vil.lilt.building import start_network
 from ernie_vil.lilt.config import Heads
 from ernie_vil.lilt.finetuning import ClassTask, FormTask
+from ernie_vil.lilt.formats.page_files import read_pages
+from ernie_vil.lilt.formats.pages import Page
 from ernie_vil.lilt.pretraining import PretrainingTask
 from ernie_vil.lilt.recipe import DataSettings, Recipe
 from ernie_vil.lilt.scoring import gold_links, require_labels
@@ -26,13 +26,6 @@ _TASKS: dict[str, type[PageTask[Any]]] = {
     "classify": ClassTask,
     "pretrain": PretrainingTask,
 }
-# Paths may change between machines: the task's identity covers what they hold.
-_MOVABLE = ("data.root", "data.train", "data.validation", "model.init", "model.text_encoder")
-
-
-def train(recipe: Recipe) -> Path:
-    """Train, or go on training. Returns the last checkpoint."""
-    return build_task(recipe).fit(recipe.train, recipe, _MOVABLE)
 
 
 def build_task(recipe: Recipe) -> PageTask[Any]:
@@ -42,6 +35,9 @@ def build_task(recipe: Recipe) -> PageTask[Any]:
     network = start_network(recipe.model, recipe.inputs, _heads(recipe, pages), recipe.train.seed)
     logger.info("%d pages to train on, and %d to validate on", len(pages), len(held_out))
     return _TASKS[recipe.task](network, recipe, pages, held_out)
+
+
+TRAINING = Training(Recipe, build_task)
 
 
 def read_splits(data: DataSettings) -> tuple[list[Page], list[Page]]:

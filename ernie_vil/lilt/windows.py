@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.pages import Page, needs_no_space
 from ernie_vil.lilt import reading
 from ernie_vil.lilt.config import GRID, InputSettings
+from ernie_vil.lilt.formats.pages import Page, needs_no_space
 from ernie_vil.lilt.tokenizer import Tokenizer
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from ernie_vil.core.model_folder import BaseCard
 from ernie_vil.core.settings import DropoutRate, Settings
 from ernie_vil.pix2struct.header import TABLE_PROMPT
 
-FORMAT_VERSION = 1
 MAX_PATCHES, MAX_TOKENS = 8192, 8192
 PatchCount = Annotated[int, Field(ge=1, le=MAX_PATCHES)]
 
@@ -59,10 +59,7 @@ SIZES: dict[str, dict[str, int]] = {
 }  # fmt: skip
 
 
-class ModelCard(Settings):
-    """The content of `model.json`."""
-
-    format_version: int = FORMAT_VERSION
+class ModelCard(BaseCard):
     family: Literal["pix2struct"] = "pix2struct"
     network: NetworkConfig
     vocabulary_size: PositiveInt

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import write_json, write_text
-from ernie_vil.metrics.generated import score_texts
+from ernie_vil.pix2struct.metrics.generated import score_texts
 from ernie_vil.pix2struct.pairs import Pair
 from ernie_vil.pix2struct.patches import Request, open_picture
 from ernie_vil.pix2struct.reader import Generated, Pix2Struct, verdict

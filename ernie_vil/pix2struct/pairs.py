@@ -11,10 +11,10 @@ from pathlib import Path, PureWindowsPath
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json, read_text
-from ernie_vil.formats.chart_text import Table, parse_table
 from ernie_vil.formats.documents import document_rows, is_document
 from ernie_vil.formats.photos import SUFFIXES, is_hidden
 from ernie_vil.formats.tables import IMAGE_NAMES, Row, first_lines, read_table, unescape_formula
+from ernie_vil.pix2struct.chart_text import Table, parse_table
 from ernie_vil.pix2struct.header import TABLE_PROMPT, Box, with_choices
 from ernie_vil.pix2struct.patches import Request
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.engine import devices
-from ernie_vil.formats.chart_text import Table, parse_table
+from ernie_vil.pix2struct.chart_text import Table, parse_table
 from ernie_vil.pix2struct.config import MAX_TOKENS, ModelCard
 from ernie_vil.pix2struct.decoding import Backend, write_all
 from ernie_vil.pix2struct.header import Box, with_choices

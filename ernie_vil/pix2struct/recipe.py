@@ -1,6 +1,5 @@
 """The settings of a Pix2Struct run, and the model that they start from."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,11 +10,8 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import (
     DropoutRate,
     Settings,
-    read_yaml,
     validate,
-    with_overrides,
 )
-from ernie_vil.core.shipped import shipped_or_local
 from ernie_vil.engine.settings import TrainPlan
 from ernie_vil.pix2struct.config import MAX_TOKENS, SIZES, ModelCard, NetworkConfig, PatchCount
 from ernie_vil.pix2struct.header import Font
@@ -63,10 +59,6 @@ class Recipe(Settings):
     model: ModelSettings = Field(default_factory=ModelSettings)
     data: Annotated[dict[str, Source], Field(min_length=1)]
     train: TrainPlan
-
-
-def load_recipe(path: Path, overrides: Iterable[str] = ()) -> Recipe:
-    return validate(Recipe, with_overrides(read_yaml(shipped_or_local(path)), overrides), path)
 
 
 def start_model(settings: ModelSettings, seed: int) -> tuple[Description, Network]:

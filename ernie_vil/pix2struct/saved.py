@@ -9,13 +9,12 @@ import paddle
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import write_json
-from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, read_format
+from ernie_vil.core.model_folder import WEIGHTS, find_model, is_ours
 from ernie_vil.core.settings import merged, validate
 from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.formats.weights import Weights, map_safetensors
 from ernie_vil.nn.weights import check_weights, load_weights, write_safetensors
-from ernie_vil.pix2struct.config import FORMAT_VERSION, ModelCard
+from ernie_vil.pix2struct.config import ModelCard
 from ernie_vil.pix2struct.header import Font
 from ernie_vil.pix2struct.network import Network
 from ernie_vil.pix2struct.patches import Patches, Request, prepare
@@ -53,14 +52,12 @@ def save_model(description: Description, network: Network, folder: Path) -> None
     (folder / _FONT).write_bytes(description.font.content)
     if isinstance(description.tokenizer, PieceTokenizer):
         (folder / PIECES).write_bytes(description.tokenizer.content)
-    write_json(folder / CARD, description.card.model_dump(mode="json"))
+    description.card.write(folder)
 
 
 def read_model(name: str | os.PathLike) -> tuple[Description, Weights]:
-    folder = find_model(Path(name)) if Path(name).is_dir() else None
-    description, weights = (
-        _read_ours(folder) if folder and (folder / CARD).exists() else _read_published(str(name))
-    )
+    folder = find_model(name)
+    description, weights = _read_ours(folder) if is_ours(folder) else _read_published(str(name))
     if description.tokenizer.size > description.card.vocabulary_size:
         problem = f"{PIECES} has more pieces than the network has rows"
         raise InputError(problem, str(name), remedy="Use the one that it was trained with.")
@@ -70,11 +67,7 @@ def read_model(name: str | os.PathLike) -> tuple[Description, Weights]:
 
 
 def _read_ours(folder: Path) -> tuple[Description, Weights]:
-    values = read_format(folder / CARD, "model", FORMAT_VERSION)
-    if not isinstance(values, dict) or values.get("family") != "pix2struct":
-        remedy = "Give google/deplot, say, or what `ernie-vil pix2struct train` wrote."
-        raise InputError("not a Pix2Struct model", folder, remedy=remedy)
-    card = validate(ModelCard, values, folder / CARD)
+    card = ModelCard.read(folder)
     tokenizer = ByteTokenizer() if card.tokenizer == "bytes" else PieceTokenizer(folder / PIECES)
     weights = Weights(map_safetensors(folder / WEIGHTS), folder / WEIGHTS)
     return Description(card, tokenizer, Font(folder / _FONT)), weights

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 
-from ernie_vil.formats.chart_text import Table
 from ernie_vil.formats.tables import escape_formula
+from ernie_vil.pix2struct.chart_text import Table
 
 _NEGATIVE_NUMBER = re.compile(r"[-+][\d,]*\.?\d+(e[-+]?\d+)?%?", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")

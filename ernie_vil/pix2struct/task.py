@@ -15,6 +15,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.data.epochs import Epochs
 from ernie_vil.engine import devices, processes
 from ernie_vil.engine.epoch_task import EpochTask
+from ernie_vil.engine.recipes import Training
 from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.pix2struct.mixture import Mixture
@@ -106,6 +107,7 @@ class Pix2StructTask(_Writing):
             recipe.train.seed,
         )
         self.steps_per_epoch = self.mixture.steps
+        self.movable = [f"data.{name}.{key}" for name in recipe.data for key in ("train", "images")]
 
     def plan(self, step: int) -> list[Pair]:
         examples = []
@@ -136,12 +138,6 @@ class Pix2StructTask(_Writing):
             digests[name] = digest.hexdigest()
         return {"data": digests}
 
-    def run(self) -> Path:
-        """Train, or go on training. Returns the last checkpoint."""
-        # Paths may change between machines: `identity` covers what they hold.
-        movable = [f"data.{name}.{key}" for name in self.recipe.data for key in ("train", "images")]
-        return self.fit(self.recipe.train, self.recipe, movable)
-
     def _read(self, path: Path, source: Source) -> list[Pair]:
         prompt, limit = self.description.card.table_prompt, self.recipe.model.max_tokens
         pairs, long = read_pairs(path, images=source.images, table_prompt=prompt), 0
@@ -160,6 +156,9 @@ class Pix2StructTask(_Writing):
             message = "warning: %s: %d of %d targets are cut short by model.max_tokens=%d"
             logger.warning(message, path, long, len(pairs), limit)
         return pairs
+
+
+TRAINING = Training(Recipe, Pix2StructTask)
 
 
 def _false(pair: Pair, rival: int) -> Pair:

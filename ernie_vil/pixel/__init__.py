@@ -1,7 +1,13 @@
 """PIXEL: a language model that reads rendered text, and so has no vocabulary."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
+
+from ernie_vil.core.errors import InputError
+
+if not all(map(importlib.util.find_spec, ("icu", "uharfbuzz"))):
+    _remedy = "In the project's folder, run pip install '.[pixel]'."
+    raise InputError("PIXEL's text renderer needs HarfBuzz and ICU", remedy=_remedy)
 
 from ernie_vil.pixel.pictures import comparison, picture
 from ernie_vil.pixel.render import Look, Renderer, Strip

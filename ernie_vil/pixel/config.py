@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from ernie_vil.core.model_folder import BaseCard
 from ernie_vil.core.settings import DropoutRate, Settings
 from ernie_vil.pixel.fonts import FontRecord
 from ernie_vil.pixel.render import Look
 
-FORMAT_VERSION = 1
 TaskName = Literal["pretrain", "tag", "classify", "answer", "parse"]
 Width = Annotated[int, Field(gt=0, le=16384, multiple_of=4)]
 Depth = Annotated[int, Field(gt=0, le=128)]
@@ -79,9 +79,8 @@ class HeadSettings(Settings):
     """`answer`: the longest answer."""
 
 
-class Card(Settings):
-    format_version: int = FORMAT_VERSION
-    model: Literal["pixel"] = "pixel"
+class Card(BaseCard):
+    family: Literal["pixel"] = "pixel"
     task: TaskName | None
     """None for an encoder without a head."""
     network: NetworkConfig

@@ -10,8 +10,8 @@ from tqdm import tqdm
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_lines, require_file
 from ernie_vil.data import array_cache
-from ernie_vil.formats.conll import read_sentences
 from ernie_vil.formats.tables import read_table
+from ernie_vil.pixel.formats.conll import read_sentences
 from ernie_vil.pixel.glyphs import PATCH
 from ernie_vil.pixel.render import MARGIN, Renderer
 

@@ -32,7 +32,7 @@ def workflow_of(task: object, source: Path | None = None) -> Workflow[Any]:
 
 
 def is_task_name(task: object) -> bool:
-    """Runs of the parser and of the sibling models have a `task` too, which is not one of these."""
+    """Without importing it. Runs of the parser and of the sibling models may name other tasks."""
     return str(task) in TASKS or bool(_IMPORT_PATH.fullmatch(str(task)))
 
 

@@ -8,9 +8,9 @@ import paddle
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.outputs import refuse_if_output
-from ernie_vil.core.settings import read_yaml, validate, with_overrides
-from ernie_vil.core.shipped import shipped_or_local
+from ernie_vil.core.settings import validate, with_overrides
 from ernie_vil.engine import devices
+from ernie_vil.engine.recipes import recipe_values
 from ernie_vil.engine.results import describe_model
 from ernie_vil.tasks import original_recipes, overlap
 from ernie_vil.tasks.base import Metrics
@@ -44,7 +44,7 @@ def read_recipe(
     overrides = list(overrides)
     if original_recipes.is_model_conf(path):
         return converted_recipe(original_recipes.convert(path, overrides, purpose))
-    recipe = make_recipe(read_yaml(shipped_or_local(path)), overrides, path)
+    recipe = make_recipe(recipe_values(path), overrides, path)
     return _for_own_data(recipe, with_overrides({}, overrides).get("data", {}).get("splits", {}))
 
 
@@ -74,7 +74,8 @@ def train(recipe: Recipe) -> Path:
     workflow = workflow_of(recipe.task)
     task = workflow.build(recipe)
     task.trained_on = overlap.training_record(workflow, recipe)
-    return task.fit(recipe.train, recipe, [*_MOVABLE, *workflow.movable])
+    task.movable = [*_MOVABLE, *workflow.movable]
+    return task.fit(recipe)
 
 
 def evaluate(recipe: Recipe, model: Path, split: str, out: Path | None = None) -> Metrics:

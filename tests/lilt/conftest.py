@@ -10,6 +10,6 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lilt")
     settings = recipe(folder, "forms", map(made_up_form, range(4)))
     task = build_task(settings)
-    task.fit(settings.train, settings)
+    task.fit(settings)
     task.model.eval()
     return task

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.forms import page_from_json
-from ernie_vil.formats.pages import Mention, Page
 from ernie_vil.lilt import links, reading, tagging
 from ernie_vil.lilt.config import InputSettings
+from ernie_vil.lilt.formats.forms import page_from_json
+from ernie_vil.lilt.formats.pages import Mention, Page
 from ernie_vil.lilt.pretraining import key_points, mask_page
 from ernie_vil.lilt.recipe import MaskingSettings
 from ernie_vil.lilt.tokenizer import Tokenizer

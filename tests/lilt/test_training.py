@@ -6,9 +6,8 @@ import pytest
 
 from ernie_vil import lilt
 from ernie_vil.core.errors import InputError
-from ernie_vil.lilt.first_values import layout_start
-from ernie_vil.lilt.recipe import read_recipe
-from ernie_vil.lilt.training import build_task, read_splits, train
+from ernie_vil.lilt.initialisation import layout_start
+from ernie_vil.lilt.training import TRAINING, build_task, read_splits
 from ernie_vil.nn.weights import weights_digest
 from tests.lilt.support import REFERENCE, made_up_form, recipe, starting_from
 from tests.support import ROOT
@@ -18,7 +17,7 @@ FORMS = [made_up_form(seed) for seed in range(4)]
 
 def fitted(settings):
     task = build_task(settings)
-    checkpoint = task.fit(settings.train, settings)
+    checkpoint = task.fit(settings)
     task.model.eval()
     return task, lilt.Model(task.model, "in memory"), lilt.load(checkpoint)
 
@@ -55,7 +54,7 @@ def test_pretraining_learns_its_three_tasks_and_starts_fine_tuning(tmp_path):
     first = task.plan(0)
     task.plan = lambda step: first  # the same masks every time
     start = task.mean_losses()
-    checkpoint = task.fit(settings.train, settings)
+    checkpoint = task.fit(settings)
     end = task.mean_losses()
     assert all(end[name] < start[name] / 4 for name in ("words", "points", "alignment")), end
     task.model = lilt.load(checkpoint).network
@@ -75,7 +74,7 @@ def test_resuming_recomputing_and_workers_change_nothing(tmp_path):
             data={"jitter": 0.1, "held_out": 1},
             train={"output": tmp_path / name, "steps": steps, "batch_size": 2, **more},
         )
-        return weights_digest(lilt.load(train(settings)).network)
+        return weights_digest(lilt.load(TRAINING.train(settings)).network)
 
     run("resumed", 2, recompute=True, workers=1)
     assert run("resumed", 4) == run("whole", 4)
@@ -119,14 +118,14 @@ def test_held_out_pages_are_not_trained_on(tmp_path):
 )
 def test_a_run_that_cannot_work_is_refused(task, pages, changes, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        train(recipe(tmp_path, task, pages, **changes))
+        TRAINING.train(recipe(tmp_path, task, pages, **changes))
     assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "conf/lilt").iterdir()))
 def test_shipped_recipes_are_read_from_anywhere(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert read_recipe(Path("conf/lilt", name)).train.in_steps(10).steps > 0
+    assert TRAINING.read_recipe(Path("conf/lilt", name)).train.in_steps(10).steps > 0
 
 
 def test_a_new_layout_stream_starts_with_near_coordinates_alike(tmp_path):

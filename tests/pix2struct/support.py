@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from ernie_vil.core.settings import merged, validate
 from ernie_vil.pix2struct.recipe import Recipe
-from ernie_vil.pix2struct.task import Pix2StructTask
+from ernie_vil.pix2struct.task import TRAINING
 
 REFERENCE = Path(__file__).with_name("reference")
 TINY = REFERENCE / "tiny"
@@ -64,4 +64,4 @@ def bars(tmp_path_factory):
 @pytest.fixture(scope="session")
 def bars_run(bars):
     """A run whose model reads `bars`."""
-    return Pix2StructTask(recipe(bars, bars.with_name("run"))).run().parent
+    return TRAINING.train(recipe(bars, bars.with_name("run"))).parent

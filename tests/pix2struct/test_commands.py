@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import ernie_vil
 from ernie_vil.cli.main import cli
 from ernie_vil.core.errors import InputError
-from ernie_vil.metrics.generated import score_texts
+from ernie_vil.pix2struct.metrics.generated import score_texts
 from ernie_vil.pix2struct.reader import Generated, Pix2Struct, Request
 from tests import support
 from tests.pix2struct.support import COLOURS, REFERENCE, TINY, bar_table

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.chart_text import parse_table
+from ernie_vil.pix2struct.chart_text import parse_table
 from ernie_vil.pix2struct.header import TABLE_PROMPT, Font, with_header
 from ernie_vil.pix2struct.pairs import read_pairs
 from ernie_vil.pix2struct.patches import Request, grid, prepare

@@ -17,8 +17,8 @@ from ernie_vil.pix2struct.evaluation import evaluate
 from ernie_vil.pix2struct.mixture import Mixture
 from ernie_vil.pix2struct.pairs import read_pairs
 from ernie_vil.pix2struct.reader import Pix2Struct
-from ernie_vil.pix2struct.recipe import ModelSettings, load_recipe
-from ernie_vil.pix2struct.task import Pix2StructTask
+from ernie_vil.pix2struct.recipe import ModelSettings
+from ernie_vil.pix2struct.task import TRAINING, Pix2StructTask
 from tests.pix2struct.support import COLOURS, TINY, bar_table, recipe, write_rows
 from tests.support import ROOT
 
@@ -50,7 +50,7 @@ def test_one_sample_overfits_from_a_published_checkpoint(bars, tmp_path):
     settings = recipe(write_rows(tmp_path / "one.jsonl", [row]), tmp_path / "run")
     start = validate(ModelSettings, {"start": str(TINY), "z_loss": 0}, None)
     train = settings.train.model_copy(update={"steps": 60, "batch_size": 1, "learning_rate": 0.03})
-    Pix2StructTask(settings.model_copy(update={"model": start, "train": train})).run()
+    TRAINING.train(settings.model_copy(update={"model": start, "train": train}))
     assert read_validations(tmp_path / "run")[-1]["metrics"]["loss"] < 0.05
     answer = Pix2Struct.load(tmp_path / "run").generate(row["image"], row["question"])
     assert (answer.text, answer.complete) == (row["answer"], True)
@@ -67,7 +67,7 @@ def test_a_referring_expression_learns_to_rank_its_box_first(tmp_path):
         )
     data = write_rows(tmp_path / "pairs.jsonl", rows)
     changes = {"model": {"max_patches": 12}, "train": {"batch_size": 8, "steps": 90}}
-    model = Pix2Struct.load(Pix2StructTask(recipe(data, tmp_path / "run", **changes)).run())
+    model = Pix2Struct.load(TRAINING.train(recipe(data, tmp_path / "run", **changes)))
     right, wrong = model.rank_boxes(tmp_path / "0.png", "red one", boxes)
     assert right > 0.5 and wrong < -0.5
     assert evaluate(model, read_pairs(data))["exact"] == 100
@@ -92,7 +92,7 @@ def test_sources_are_mixed_validated_apart_and_resumed_exactly(bars, tmp_path):
         train = {"steps": steps, "batch_size": 4, "warmup_steps": 0}
         changes = {"data": data, "train": train, "model": {"dropout": 0.1}}
         task = Pix2StructTask(recipe(bars, tmp_path / name, **changes))
-        return task, (task.run() / "model.safetensors").read_bytes()
+        return task, (task.fit(task.recipe) / "model.safetensors").read_bytes()
 
     run("stopped", 2)
     task, weights = run("whole", 4)
@@ -135,5 +135,5 @@ def test_faulty_examples_stop_a_run_before_it_starts(bars, tmp_path, row, messag
 
 
 def test_the_shipped_recipes_are_valid():
-    recipes = {x.stem: load_recipe(x) for x in (ROOT / "conf/pix2struct").glob("*.yaml")}
+    recipes = {x.stem: TRAINING.read_recipe(x) for x in (ROOT / "conf/pix2struct").glob("*.yaml")}
     assert recipes["deplot"].model.start == "google/deplot"

@@ -7,14 +7,14 @@ import pytest
 from scipy import stats
 
 from ernie_vil import InputError
-from ernie_vil.formats.conll import Sentence, read_sentences, write_sentences
-from ernie_vil.formats.glue import read_labelled
-from ernie_vil.formats.squad import read_questions
-from ernie_vil.metrics.attachment import attachment_scores
-from ernie_vil.metrics.glue import label_scores, value_scores
-from ernie_vil.metrics.squad import squad_scores
 from ernie_vil.pixel import Renderer
 from ernie_vil.pixel.corpus import read_rows
+from ernie_vil.pixel.formats.conll import Sentence, read_sentences, write_sentences
+from ernie_vil.pixel.formats.glue import read_labelled
+from ernie_vil.pixel.formats.squad import read_questions
+from ernie_vil.pixel.metrics.attachment import attachment_scores
+from ernie_vil.pixel.metrics.glue import label_scores, value_scores
+from ernie_vil.pixel.metrics.squad import squad_scores
 from ernie_vil.pixel.trees import best_tree
 from tests.support import SHARED
 

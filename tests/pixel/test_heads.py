@@ -16,7 +16,7 @@ from ernie_vil.cli.pixel import pixel as command
 from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.model import training
 from ernie_vil.pixel.model.heads.base import windows
-from ernie_vil.pixel.model.recipe import read_recipe
+from ernie_vil.pixel.model.training import TRAINING
 from tests.support import ROOT, ernie_vil
 
 TREES = [
@@ -93,9 +93,9 @@ class Runs:
 
     def __getitem__(self, name):
         if name not in self.trained:
-            recipe = read_recipe(self.recipe, self.settings(name, self.folder / name))
+            recipe = TRAINING.read_recipe(self.recipe, self.settings(name, self.folder / name))
             task = training.PixelTask(recipe)
-            task.fit(recipe.train, recipe)
+            task.fit(recipe)
             task.model.eval()
             self.trained[name] = pixel.Model(task.model)
         return self.folder / name
@@ -262,7 +262,7 @@ def test_one_mistyped_label_does_not_change_the_task(runs, tmp_path):
 def test_training_says_how_many_texts_are_cut(runs, tmp_path, caplog):
     (file := tmp_path / "long.csv").write_text(f"text,label\n{LONG},a\nshort,b\n")
     settings = *runs.settings("pairs", tmp_path / "run"), f"data.train={file}"
-    training.PixelTask(read_recipe(runs.recipe, settings))
+    training.PixelTask(TRAINING.read_recipe(runs.recipe, settings))
     assert "1 of 2 training texts are cut short" in caplog.text
 
 
@@ -309,4 +309,4 @@ def test_workers_accumulation_recomputation_and_resuming_change_nothing(runs, tm
 
 @pytest.mark.parametrize("path", sorted((ROOT / "conf/pixel").glob("*.yaml")), ids=lambda x: x.stem)
 def test_shipped_recipes_are_valid(path):
-    assert read_recipe(path).train.in_steps(100).steps > 0
+    assert TRAINING.read_recipe(path).train.in_steps(100).steps > 0

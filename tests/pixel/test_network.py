@@ -11,8 +11,8 @@ from safetensors.numpy import load_file, save_file
 from scipy.special import erf, softmax
 
 from ernie_vil import InputError, pixel
-from ernie_vil.formats.conll import Sentence
-from ernie_vil.formats.squad import Question
+from ernie_vil.pixel.formats.conll import Sentence
+from ernie_vil.pixel.formats.squad import Question
 from ernie_vil.pixel.model import encoder, stack
 from ernie_vil.pixel.model.heads.base import Item
 

@@ -1,6 +1,7 @@
 """A form with its entities in colour, and a line from each question to its answer."""
 
 import functools
+from typing import Any
 
 from PIL import Image
 
@@ -8,12 +9,10 @@ from ernie_vil.app.pictures.boxes import PALETTE, shrunk
 from ernie_vil.app.pictures.canvas import FAINT, INK, Canvas, Pixels, Rectangle, Text
 from ernie_vil.formats.photos import Photo
 from ernie_vil.lilt.results import Form
-from ernie_vil.pixel.render import Renderer
 from ernie_vil.scene_graph.drawing import label_width
 
 _SIDE, _LEGEND, _DOT = 1000, 28, 5
 _USUAL_KINDS = ("question", "answer", "header")
-_renderer = functools.cache(Renderer)
 
 
 def form_picture(form: Form, scan: Photo | None = None) -> Canvas:
@@ -59,6 +58,13 @@ def _write(sheet: Canvas, word: str, x: float, y: float) -> None:
     width = round(_renderer().width(word)) + 2
     ink = Image.fromarray(_renderer().render(word).image[:, 1 : width + 1, 0]).convert("RGB")
     sheet.add(x - width / 2, y - ink.height / 2, Pixels(ink, *ink.size))
+
+
+@functools.cache
+def _renderer() -> Any:
+    from ernie_vil.pixel.render import Renderer  # needs the `pixel` extra
+
+    return Renderer()
 
 
 def _connect(sheet: Canvas, question: list[float], answer: list[float]) -> None:

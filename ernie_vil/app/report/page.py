@@ -17,7 +17,7 @@ from ernie_vil.app.report.findings import Figure, Findings
 from ernie_vil.app.report.tables import grid, tables
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import write_text
-from ernie_vil.core.model_folder import CARD, find_model
+from ernie_vil.core.model_folder import TWO_STREAM, family_of, find_model, is_ours
 from ernie_vil.core.settings import read_yaml
 from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
@@ -69,9 +69,9 @@ def write_report(
     checkpoint, findings = find_model(run).resolve(), None
     if not evaluate:
         note = "The run was not evaluated for this report."
-    elif not is_task_name(settings.get("task")):
+    elif not is_task_name(settings.get("task")) or _is_sibling(checkpoint):
         note = "Runs of this task are evaluated by their own command."
-    elif not (checkpoint / CARD).exists():
+    elif not is_ours(checkpoint):
         note = "The run has no checkpoint to evaluate yet."
     else:
         recipe = workflows.make_recipe(settings, overrides, run / SETTINGS_FILE)
@@ -106,6 +106,11 @@ def write_report(
         logger.warning(f"warning: photos left out of the report: {list_some(album.faults)}")
     write_text(out, page.encode(errors="replace").decode())  # file names need not be UTF-8
     return out
+
+
+def _is_sibling(checkpoint: Path) -> bool:
+    """LiLT and PIXEL also have tasks named `pretrain` and `classify`."""
+    return is_ours(checkpoint) and family_of(checkpoint) != TWO_STREAM
 
 
 def _held_out_split(recipe: Recipe) -> str | None:

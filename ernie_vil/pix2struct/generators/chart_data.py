@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from ernie_vil.formats.chart_text import Table
+from ernie_vil.pix2struct.chart_text import Table
 from ernie_vil.pix2struct.generators.vocabulary import MEASURES, names, periods
 
 

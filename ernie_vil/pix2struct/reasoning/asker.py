@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ernie_vil.core.errors import InputError, suggest
-from ernie_vil.formats.chart_text import parse_table
+from ernie_vil.pix2struct.chart_text import parse_table
 from ernie_vil.pix2struct.patches import Picture, Request
 from ernie_vil.pix2struct.reasoning.prompts import conversation
 from ernie_vil.pix2struct.reasoning.server import LanguageModel

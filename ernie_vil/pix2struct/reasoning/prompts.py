@@ -6,7 +6,7 @@ that caches only its latest prompt still reads the examples once and each table 
 
 from itertools import cycle
 
-from ernie_vil.formats.chart_text import SEPARATOR, Table, parse_table
+from ernie_vil.pix2struct.chart_text import SEPARATOR, Table, parse_table
 from ernie_vil.pix2struct.reasoning.server import Message
 
 _INSTRUCTION = (

@@ -16,8 +16,8 @@ from tqdm import tqdm
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import cache_folder, file_digest, parse_json
 from ernie_vil.formats.tables import read_table
-from ernie_vil.metrics.answers import relaxed_accuracy
 from ernie_vil.metrics.intervals import percent_report
+from ernie_vil.pix2struct.metrics.answers import relaxed_accuracy
 from ernie_vil.pix2struct.pairs import Pair
 from ernie_vil.pix2struct.reasoning.asker import ChartAnswer, ChartAsker, Reading
 from ernie_vil.pix2struct.reasoning.server import TooLongError

@@ -20,21 +20,21 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.engine import processes
-from ernie_vil.formats.conll import Sentence
-from ernie_vil.formats.glue import Labelled
-from ernie_vil.formats.squad import Question
 from ernie_vil.pixel import segments
 from ernie_vil.pixel.config import TaskName
 from ernie_vil.pixel.fonts import find_fonts
+from ernie_vil.pixel.formats.conll import Sentence
+from ernie_vil.pixel.formats.glue import Labelled
+from ernie_vil.pixel.formats.squad import Question
 from ernie_vil.pixel.lookalikes import respell
 from ernie_vil.pixel.masking import span_mask
-from ernie_vil.pixel.model import predicting, training
+from ernie_vil.pixel.model import predicting
 from ernie_vil.pixel.model.encoder import sizes_of
 from ernie_vil.pixel.model.heads.base import Head, Scores, windows
 from ernie_vil.pixel.model.heads.reconstructing import Reconstructor
 from ernie_vil.pixel.model.network import Pixel
 from ernie_vil.pixel.model.published import read_model
-from ernie_vil.pixel.model.recipe import read_recipe
+from ernie_vil.pixel.model.training import TRAINING
 from ernie_vil.pixel.render import warn_of_missing
 from ernie_vil.pixel.results import Answer, Classification, Encoding, Parse, Reconstruction, Tagging
 
@@ -51,12 +51,12 @@ def load(name: AnyPath, *, fonts: Iterable[AnyPath] = ()) -> "Model":
 
     `fonts` are tried after the model's own, so they change only what those cannot draw.
     """
-    return Model(read_model(Path(name)).with_fallbacks(find_fonts(fonts)).build())
+    return Model(read_model(name).with_fallbacks(find_fonts(fonts)).build())
 
 
 def train(recipe: AnyPath, *overrides: str) -> Path:
     """Run or resume a YAML recipe, with `key=value` changes. Returns the last checkpoint."""
-    return training.train(read_recipe(Path(recipe), overrides))
+    return TRAINING.train(TRAINING.read_recipe(recipe, overrides))
 
 
 class Model:

@@ -9,12 +9,10 @@ import numpy as np
 import paddle
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import write_json
-from ernie_vil.core.model_folder import CARD, WEIGHTS, read_format
-from ernie_vil.core.settings import validate
+from ernie_vil.core.model_folder import WEIGHTS
 from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.nn.weights import load_weights, write_safetensors
-from ernie_vil.pixel.config import FORMAT_VERSION, Card
+from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.fonts import Font, save_fonts, saved_fonts
 from ernie_vil.pixel.model.encoder import Encoder
 from ernie_vil.pixel.model.heads import HEADS
@@ -38,7 +36,7 @@ class Pixel(paddle.nn.Layer):
     def save(self, folder: Path) -> None:
         write_safetensors(self, folder / WEIGHTS)
         save_fonts(self.renderer.fonts, folder)
-        write_json(folder / CARD, self.card.model_dump(mode="json"))
+        self.card.write(folder)
 
 
 @dataclass(frozen=True)
@@ -61,9 +59,5 @@ class Saved:
 
 
 def read_folder(folder: Path) -> Saved:
-    values = read_format(folder / CARD, "model", FORMAT_VERSION)
-    if not isinstance(values, dict) or values.get("model") != "pixel":
-        remedy = "Give a folder that `ernie-vil pixel train` wrote."
-        raise InputError("not a PIXEL model", folder, remedy=remedy)
-    card = validate(Card, values, folder / CARD)
+    card = Card.read(folder)
     return Saved(folder, card, saved_fonts(card.fonts, folder), read_safetensors(folder / WEIGHTS))

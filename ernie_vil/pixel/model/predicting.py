@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import paddle
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.engine import devices, processes
+from ernie_vil.engine import devices
+from ernie_vil.engine.predicting import predict_in_shares
 from ernie_vil.pixel.corpus import Corpus
 from ernie_vil.pixel.model.encoder import PLACES_AT_ONCE
 from ernie_vil.pixel.model.heads.base import Head, Item
@@ -33,11 +33,9 @@ def predict(network: Pixel, examples: Iterable[Any]) -> Iterator[Any]:
 
 def predict_shared(network: Pixel, examples: Sequence[Any]) -> list[Any]:
     """What `score` needs of every result, on every process. All must call it."""
-    assert network.head is not None
-    own = processes.share_of(range(len(examples)), processes.rank(), processes.count())
-    shown = tqdm(own, "Predicting", leave=False, disable=processes.rank() > 0 or None, delay=2)
-    results = map(network.head.brief, predict(network, (examples[at] for at in shown)))
-    return [result for share in processes.gather_objects(list(results)) for result in share]
+    head = network.head
+    assert head is not None
+    return predict_in_shares(examples, lambda own: map(head.brief, predict(network, own)))
 
 
 def check_fonts(

@@ -1,17 +1,15 @@
 """Checkpoints of the PIXEL authors and of Transformers' ViT-MAE, converted as they are read."""
 
 import logging
-from collections.abc import Iterator
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from ernie_vil.core.errors import InputError
-from ernie_vil.core.model_folder import CARD, find_model
+from ernie_vil.core.model_folder import find_model, is_ours
 from ernie_vil.core.settings import validate
 from ernie_vil.formats.checkpoint import Checkpoint
-from ernie_vil.formats.weights import Weights
+from ernie_vil.formats.weights import Arrays, Weights
 from ernie_vil.pixel.config import Card, NetworkConfig
 from ernie_vil.pixel.fonts import find_fonts
 from ernie_vil.pixel.glyphs import PATCH
@@ -19,9 +17,9 @@ from ernie_vil.pixel.model.network import Saved, read_folder
 
 logger = logging.getLogger(__name__)
 
-Arrays = dict[str, np.ndarray]
-
 _BASELINE = 11
+_GLUE_READS_PAIRS = dict.fromkeys(("mnli", "mrpc", "qnli", "qqp", "rte", "stsb", "wnli"), True)
+_GLUE_READS_PAIRS |= {"cola": False, "sst2": False}
 _LAYER = {
     "attention_norm": "layernorm_before",
     "attention.query": "attention.attention.query",
@@ -34,17 +32,10 @@ _LAYER = {
 }
 
 
-def read_model(name: str | Path) -> Saved:
+def read_model(name: str | PathLike) -> Saved:
     """Our model or run folder, a Transformers folder, or a name on the Hugging Face hub."""
-    path = Path(name)
-    could_be_a_name = len(path.parts) == 2 and not path.parent.exists()
-    if not could_be_a_name or path.exists():
-        folder = find_model(path)
-        if (folder / CARD).exists():
-            return read_folder(folder)
-        if not (folder / "config.json").exists():
-            remedy = "Give a run's folder that has a checkpoint, a model folder or a hub name."
-            raise InputError(f"holds neither {CARD} nor config.json", folder, remedy=remedy)
+    if is_ours(folder := find_model(name)):
+        return read_folder(folder)
     return _converted(Checkpoint.fetch(str(name), "pixel", "vit_mae"))
 
 
@@ -77,8 +68,8 @@ def _encoder(theirs: Weights, network: NetworkConfig) -> Arrays:
         "patches.bias": bias + matrix.sum(0, np.float64),
         "class_token": theirs["embeddings.cls_token"][0],
         "positions.weight": theirs["embeddings.position_embeddings"][0],
-        **_layers(theirs, {"stack.norm": "layernorm"}),
-        **dict(_blocks(theirs, "encoder.layer", network.num_hidden_layers)),
+        **theirs.layers({"stack.norm": "layernorm"}),
+        **theirs.layers(_block_names("encoder.layer", network.num_hidden_layers)),
     }
 
 
@@ -93,11 +84,11 @@ def _head(
         return {"task": "pretrain", "head": {"mask_rate": config.get("mask_ratio") or 0.25}}, {
             "mask_token": theirs["decoder.mask_token"][0],
             "positions.weight": theirs["decoder.decoder_pos_embed"][0],
-            **_layers(theirs, {ours: f"decoder.decoder_{name}" for ours, name in parts.items()}),
-            **dict(_blocks(theirs, layers, network.decoder_num_hidden_layers)),
+            **theirs.layers({ours: f"decoder.decoder_{name}" for ours, name in parts.items()}),
+            **theirs.layers(_block_names(layers, network.decoder_num_hidden_layers)),
         }
     if "qa_outputs.weight" in theirs:
-        return {"task": "answer"}, _layers(theirs, {"bounds": "qa_outputs"})
+        return {"task": "answer"}, theirs.layers({"bounds": "qa_outputs"})
     side = network.hidden_size + 1
     biaffine = {x.shape[2]: x for x in theirs.values() if x.ndim == 3 and x.shape[1] == side}
     if side in biaffine and side - 1 in biaffine:
@@ -105,7 +96,7 @@ def _head(
         return {"task": "parse", "labels": _labels(config, len(relations))}, {
             "arcs": biaffine[side - 1][0],
             "relations": relations.transpose(1, 0, 2).reshape(side, -1),
-            **_layers(theirs, {"root": "pooler.dense"}),
+            **theirs.layers({"root": "pooler.dense"}),
         }
     if "classifier.weight" not in theirs:
         return {"task": None}, {}
@@ -115,10 +106,11 @@ def _head(
     elif "SequenceClassification" in str(config.get("architectures")):
         parts, pooling = parts | {"transform": "pooler.dense"}, "class"
     else:
-        return {"task": "tag", "labels": labels}, _layers(theirs, parts)
+        return {"task": "tag", "labels": labels}, theirs.layers(parts)
     head = {"pooling": pooling, "regression": len(labels) == 1}
     facts = {"task": "classify", "head": head, "labels": labels if len(labels) > 1 else []}
-    return facts | {"numbered": True}, _layers(theirs, parts)
+    pairs = _GLUE_READS_PAIRS.get(str(config.get("finetuning_task")).lower())
+    return facts | {"numbered": True, "pairs": pairs}, theirs.layers(parts)
 
 
 def _labels(config: dict[str, Any], count: int) -> list[str]:
@@ -126,15 +118,9 @@ def _labels(config: dict[str, Any], count: int) -> list[str]:
     return [str(names.get(str(number), number)) for number in range(count)]
 
 
-def _blocks(theirs: Weights, prefix: str, depth: int) -> Iterator[tuple[str, np.ndarray]]:
-    for n in range(depth):
-        names = {f"stack.blocks.{n}.{ours}": f"{prefix}.{n}.{x}" for ours, x in _LAYER.items()}
-        yield from _layers(theirs, names).items()
-
-
-def _layers(theirs: Weights, names: dict[str, str]) -> Arrays:
-    arrays = {}
-    for ours, name in names.items():
-        weight, arrays[f"{ours}.bias"] = theirs.linear(name)
-        arrays[f"{ours}.weight"] = weight.T
-    return arrays
+def _block_names(prefix: str, depth: int) -> dict[str, str]:
+    return {
+        f"stack.blocks.{number}.{ours}": f"{prefix}.{number}.{theirs}"
+        for number in range(depth)
+        for ours, theirs in _LAYER.items()
+    }

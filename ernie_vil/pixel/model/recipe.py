@@ -1,13 +1,11 @@
 """A PIXEL recipe: the task, where the model starts, how text is drawn, the data and the run."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from ernie_vil.core.settings import OneOrMore, Settings, Share, read_yaml, validate, with_overrides
-from ernie_vil.core.shipped import shipped_or_local
+from ernie_vil.core.settings import OneOrMore, Settings, Share
 from ernie_vil.engine.settings import TrainPlan
 from ernie_vil.pixel.config import HeadSettings, NetworkConfig, TaskName
 from ernie_vil.pixel.render import Look
@@ -44,7 +42,3 @@ class Recipe(Settings):
     render: RenderSettings = Field(default_factory=RenderSettings)
     data: DataSettings
     train: TrainPlan
-
-
-def read_recipe(path: Path, overrides: Iterable[str] = ()) -> Recipe:
-    return validate(Recipe, with_overrides(read_yaml(shipped_or_local(path)), overrides), path)

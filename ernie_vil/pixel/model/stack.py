@@ -6,7 +6,6 @@ S rows hold N places in all, end to end: a class token, then the row's patches.
     wanted  [W]   the places whose last states are needed; the last layer computes no others
 """
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -17,36 +16,35 @@ from ernie_vil.data.ragged import rows_of, starts_of
 from ernie_vil.nn import kernels
 from ernie_vil.nn.attention import Attention
 from ernie_vil.nn.block import Block
-from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.layers import LayerNorm
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.pixel.config import NetworkConfig
 
 _CALL_COST = 60_000  # of one more call to attention on a CPU, in scores of one head
 
-Group = tuple[Sequences, Sequences]
-"""The queries and keys of rows of about one length, which attention pads together."""
+
+class Groups(list[Sequences]):
+    """Rows of about one length, which attention pads together. No two share a row."""
+
+    def spread(self, x: Tensor) -> Tensor:
+        return x
+
+    def split(self, x: Tensor) -> list[Tensor]:
+        return paddle.split(x, [own.owner.shape[0] for own in self]) if len(self) > 1 else [x]
 
 
 def take(x: Tensor, index: np.ndarray) -> Tensor:
     return kernels.take_rows(x, paddle.to_tensor(index))
 
 
-class PreNormBlock(Block):
-    def compute(  # type: ignore[override]
-        self, x: Tensor, groups: Sequence[Group], kept: np.ndarray | None
+class GroupedAttention(Attention):
+    def forward(  # type: ignore[override]
+        self, x: Tensor, queries: Groups, source: Tensor, keys: Groups
     ) -> Tensor:
-        rate = self.rate if self.training else 0
-        normal = self.attention_norm(x)
-        asking = sources = _split(normal, [keys for _, keys in groups])
-        if kept is not None:
-            x, asking = take(x, kept), _split(take(normal, kept), [own for own, _ in groups])
-        seen = [
-            self.attention(own, queries, source, keys)
-            for own, source, (queries, keys) in zip(asking, sources, groups, strict=True)
-        ]
-        x = x + dropout(paddle.concat(seen) if len(seen) > 1 else seen[0], rate)
-        return x + dropout(self.down(self.activation(self.up(self.ffn_norm(x)))), rate)
+        sources = keys.split(source)
+        asking = sources if x is source else queries.split(x)
+        attended = list(map(super().forward, asking, queries, sources, keys))
+        return paddle.concat(attended) if len(attended) > 1 else attended[0]
 
 
 class Stack(paddle.nn.Layer):
@@ -62,11 +60,12 @@ class Stack(paddle.nn.Layer):
             )
         )
         self.blocks = paddle.nn.LayerList(
-            PreNormBlock(
-                Attention(width, width, width, heads, config.attention_probs_dropout_prob),
+            Block(
+                GroupedAttention(width, width, width, heads, config.attention_probs_dropout_prob),
                 ffn_width,
                 config.hidden_dropout_prob,
                 epsilon=config.layer_norm_eps,
+                pre_norm=True,
             )
             for _ in range(depth)
         )
@@ -78,19 +77,15 @@ class Stack(paddle.nn.Layer):
         places = rows_of(sizes, order)
         x, sizes, wanted = take(x, places), sizes[order], np.argsort(places)[wanted]
         cuts = list(pairwise(_cuts(sizes) if kernels.on_cpu(x) else [0, len(sizes)]))
-        rows = [Sequences.of(sizes[start:end]) for start, end in cuts]
+        rows = Groups(Sequences.of(sizes[start:end]) for start, end in cuts)
         *early, last = self.blocks
         for block in early:
-            x = block(x, [(own, own) for own in rows], None)
+            x = block(x, rows, x, rows)
         kept = np.union1d(wanted, starts_of(sizes))  # with class tokens, no row is empty
         counts = np.diff(np.searchsorted(kept, np.cumsum(sizes)), prepend=0)
-        queries = [Sequences.of(counts[start:end]) for start, end in cuts]
-        x = last(x, list(zip(queries, rows, strict=True)), kept)
+        queries = Groups(Sequences.of(counts[start:end]) for start, end in cuts)
+        x = last(take(x, kept), queries, x, rows)
         return self.norm(take(x, np.searchsorted(kept, wanted)))
-
-
-def _split(x: Tensor, groups: Sequence[Sequences]) -> list[Tensor]:
-    return paddle.split(x, [own.owner.shape[0] for own in groups]) if len(groups) > 1 else [x]
 
 
 def _cuts(sizes: np.ndarray) -> list[int]:

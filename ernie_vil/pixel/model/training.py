@@ -14,6 +14,7 @@ from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.data.array_cache import content_digest
 from ernie_vil.data.epochs import Draw, Epochs
 from ernie_vil.engine.epoch_task import EpochTask
+from ernie_vil.engine.recipes import Training
 from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.pixel.model import building
 from ernie_vil.pixel.model.heads import HEADS
@@ -25,21 +26,7 @@ from ernie_vil.pixel.model.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
-# Paths may change between machines: the task's identity covers what they hold.
-_MOVABLE = (
-    "init",
-    "render.fonts",
-    "data.root",
-    "data.train",
-    "data.validation",
-    "data.max_missing",
-)
 _HELD_OUT_RUN = 20  # neighbours share a document, and so its rare words
-
-
-def train(recipe: Recipe) -> Path:
-    """Train, or go on training. Returns the last checkpoint."""
-    return PixelTask(recipe).fit(recipe.train, recipe, _MOVABLE)
 
 
 class _Joined(Sequence[Any]):
@@ -64,6 +51,9 @@ class _Joined(Sequence[Any]):
 
 class PixelTask(EpochTask[Draw, list[Item[Any]]]):
     model: Pixel
+    movable = (
+        "init", "render.fonts", "data.root", "data.train", "data.validation", "data.max_missing"
+    )  # fmt: skip
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, data, kind = recipe, recipe.data, HEADS[recipe.task]
@@ -129,6 +119,9 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
     def identity(self) -> Mapping[str, Any]:
         card = self.model.card.model_copy(update={"pairs": None})  # older checkpoints lack it
         return {"data": list(map(content_digest, self.paths)), "model": card}
+
+
+TRAINING = Training(Recipe, PixelTask)
 
 
 def _held_out(count: int, share: float) -> np.ndarray:

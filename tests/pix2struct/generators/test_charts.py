@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.chart_text import parse_table
+from ernie_vil.pix2struct.chart_text import parse_table
 from ernie_vil.pix2struct.generators.chart_data import KINDS, invent_data
 from ernie_vil.pix2struct.generators.charts import Charts
 from ernie_vil.pix2struct.generators.plotting import plan

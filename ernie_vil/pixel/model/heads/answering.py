@@ -15,13 +15,13 @@ from paddle import Tensor
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import write_json
 from ernie_vil.data.ragged import starts_of
-from ernie_vil.formats.squad import Question, read_questions
-from ernie_vil.metrics.squad import squad_scores
 from ernie_vil.nn.layers import Linear
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.pixel import segments
 from ernie_vil.pixel.config import Card
+from ernie_vil.pixel.formats.squad import Question, read_questions
 from ernie_vil.pixel.glyphs import PATCH
+from ernie_vil.pixel.metrics.squad import squad_scores
 from ernie_vil.pixel.model.encoder import Encoder, sizes_of
 from ernie_vil.pixel.model.heads import base
 from ernie_vil.pixel.model.heads.base import Head, Item, Scores

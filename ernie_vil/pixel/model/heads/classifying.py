@@ -12,10 +12,10 @@ import paddle.nn.functional as F
 from paddle import Tensor
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.glue import Labelled, as_number, read_labelled, write_labels
-from ernie_vil.metrics.glue import label_scores, value_scores
 from ernie_vil.nn.layers import LayerNorm, Linear
 from ernie_vil.pixel.config import Card
+from ernie_vil.pixel.formats.glue import Labelled, as_number, read_labelled, write_labels
+from ernie_vil.pixel.metrics.glue import label_scores, value_scores
 from ernie_vil.pixel.model.encoder import Encoder
 from ernie_vil.pixel.model.heads import base
 from ernie_vil.pixel.model.heads.base import Head, Item, Scores

@@ -18,11 +18,11 @@ from paddle.nn.initializer import Constant
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.ragged import starts_of
-from ernie_vil.formats.conll import Sentence, write_sentences
-from ernie_vil.metrics.attachment import attachment_scores
 from ernie_vil.nn.layers import Linear
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.pixel.config import Card
+from ernie_vil.pixel.formats.conll import Sentence, write_sentences
+from ernie_vil.pixel.metrics.attachment import attachment_scores
 from ernie_vil.pixel.model.encoder import Encoder
 from ernie_vil.pixel.model.heads import base
 from ernie_vil.pixel.model.heads.base import Item, Scores

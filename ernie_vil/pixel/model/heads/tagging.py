@@ -9,11 +9,11 @@ import numpy as np
 from paddle import Tensor
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.conll import Sentence, write_sentences
 from ernie_vil.formats.tags import spans_of
 from ernie_vil.metrics.entities import entity_scores
 from ernie_vil.nn.layers import Linear
 from ernie_vil.pixel.config import Card
+from ernie_vil.pixel.formats.conll import Sentence, write_sentences
 from ernie_vil.pixel.model.encoder import Encoder
 from ernie_vil.pixel.model.heads import base
 from ernie_vil.pixel.model.heads.base import Item, Scores

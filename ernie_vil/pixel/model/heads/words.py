@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.conll import Sentence, read_sentences
 from ernie_vil.pixel.config import Card
+from ernie_vil.pixel.formats.conll import Sentence, read_sentences
 from ernie_vil.pixel.model.heads.base import Head, Item, Result, windows
 from ernie_vil.pixel.render import Renderer
 

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.page_files import read_pages, read_sheets
-from ernie_vil.formats.pages import MAX_WORDS, Mention, Page
+from ernie_vil.lilt.formats.page_files import read_pages, read_sheets
+from ernie_vil.lilt.formats.pages import MAX_WORDS, Mention, Page
 from tests.support import SHARED
 
 BOXES = [[10, 20, 50, 30], [60, 20, 80, 30]]
@@ -216,7 +216,7 @@ def test_scans_are_read_by_ocr_in_their_own_units(tmp_path, monkeypatch):
         tmp_path / "fax.tiff", save_all=True, append_images=[Image.new("RGB", scan.size, "white")]
     )
     scan.save(tmp_path / "fax.pdf", resolution=144)
-    monkeypatch.setattr("ernie_vil.formats.page_files._RENDERED_SIDE", 800)
+    monkeypatch.setattr("ernie_vil.lilt.formats.page_files._RENDERED_SIDE", 800)
     in_pdf, first, blank = read_pages([tmp_path])
     assert first.words == in_pdf.words == ("Total", "due") and blank.words == ()
     np.testing.assert_allclose(first.boxes[0], [100, 208, 195, 242], atol=14)
@@ -252,7 +252,7 @@ def test_a_pdfs_right_to_left_words_are_not_spelled_backwards(tmp_path):
 
 def test_a_pdf_whose_font_names_no_characters_goes_to_ocr(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "ernie_vil.formats.page_files.recognise", lambda *_: Page.of(["seen"], BOXES[:1])
+        "ernie_vil.lilt.formats.page_files.recognise", lambda *_: Page.of(["seen"], BOXES[:1])
     )
     assert pdf_words(tmp_path, "<010203> Tj") == ("seen",)
 

@@ -19,10 +19,10 @@ from PIL import Image
 from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import require_file
-from ernie_vil.formats.forms import DATASET_INFO, read_forms, report_unknown_sizes
-from ernie_vil.formats.pages import Page, split_line
 from ernie_vil.formats.photos import SUFFIXES, Photo, is_hidden, read_photo, upright
-from ernie_vil.formats.tesseract import is_word_table
+from ernie_vil.lilt.formats.forms import DATASET_INFO, read_forms, report_unknown_sizes
+from ernie_vil.lilt.formats.pages import Page, split_line
+from ernie_vil.lilt.formats.tesseract import is_word_table
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ernie_vil.formats.conll import Sentence
+from ernie_vil.pixel.formats.conll import Sentence
 
 
 def attachment_scores(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.chart_text import Table, parse_table
-from ernie_vil.metrics.answers import anls, parse_number, relaxed_accuracy, similarity
-from ernie_vil.metrics.generated import cider, score_texts
-from ernie_vil.metrics.tables import rms, rnss
+from ernie_vil.pix2struct.chart_text import Table, parse_table
+from ernie_vil.pix2struct.metrics.answers import anls, parse_number, relaxed_accuracy, similarity
+from ernie_vil.pix2struct.metrics.generated import cider, score_texts
+from ernie_vil.pix2struct.metrics.tables import rms, rnss
 
 T = "Crop | North | South\nWheat | 40 | 80\nBarley | 50 | 20"
 ZERO = "k | v\noak | 0\nelm | 8"

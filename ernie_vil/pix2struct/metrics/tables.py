@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.formats.chart_text import Table, parse_table
-from ernie_vil.metrics.answers import parse_number, similarity
+from ernie_vil.pix2struct.chart_text import Table, parse_table
+from ernie_vil.pix2struct.metrics.answers import parse_number, similarity
 
 NUMBER_THRESHOLD = 0.1
 MAX_CELLS = 5000

@@ -12,10 +12,10 @@ from typing import Any
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import parse_json, read_json, read_lines
-from ernie_vil.formats.pages import Mention, Page, corners_of, split_line
 from ernie_vil.formats.photos import read_photo
 from ernie_vil.formats.tags import plain_tag, spans_of
-from ernie_vil.formats.tesseract import is_word_table, read_word_table
+from ernie_vil.lilt.formats.pages import Mention, Page, corners_of, split_line
+from ernie_vil.lilt.formats.tesseract import is_word_table, read_word_table
 
 logger = logging.getLogger(__name__)
 

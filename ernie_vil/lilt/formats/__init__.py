@@ -1,0 +1,1 @@
+"""Pages of words and boxes, from annotation files, OCR results, PDFs and scans."""

@@ -1,0 +1,1 @@
+"""Scores of generated answers, tables and captions, as plain functions."""

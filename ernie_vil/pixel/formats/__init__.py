@@ -1,0 +1,1 @@
+"""The data files of PIXEL's tasks, in and out."""

@@ -1,0 +1,1 @@
+"""The scores of PIXEL's tasks, as plain functions."""
