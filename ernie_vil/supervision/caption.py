@@ -183,15 +183,13 @@ class Caption:
             first -= 1
             mention.determiner = self.words[first]
         mention.start = self.starts[first]
-        mention.before, mention.after = (
-            self.word_before(mention.start),
-            self.word_after(mention.end),
-        )
+        preposition = _closing_preposition(self.words[max(0, first - 3) : first])
+        mention.before = preposition or self.word_before(mention.start)
+        mention.after = self.word_after(mention.end)
 
     def _link(self, relation: Relation, subject: Mention, target: Mention) -> Link:
         words = self.within(relation.span) if relation.span else []
-        endings = (" ".join(words[place:]) for place in range(len(words)))
-        preposition = next((ending for ending in endings if ending in classes.PREPOSITIONS), "")
+        preposition = _closing_preposition(words)
         named = relation.name.partition(" ")[0]
         verb = "" if named in classes.PREPOSITIONS or not verb_lemma(named) else named
         form = ""
@@ -210,6 +208,11 @@ class Caption:
             and not self.within((relation.span[1], target.start))
         )
         return Link(subject, target, relation.span, verb, form, preposition, direct)
+
+
+def _closing_preposition(words: list[str]) -> str:
+    endings = (" ".join(words[place:]) for place in range(len(words)))
+    return next((ending for ending in endings if ending in classes.PREPOSITIONS), "")
 
 
 def _family(word: str, leads: bool) -> str:
