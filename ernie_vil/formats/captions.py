@@ -14,7 +14,7 @@ import numpy as np
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import read_json, read_lines
 from ernie_vil.formats import img2dataset
-from ernie_vil.formats.cells import whole_id
+from ernie_vil.formats.cells import plain_text, whole_id
 from ernie_vil.formats.columns import Columns, Repeated, has_columns, match_columns
 from ernie_vil.formats.delimited import find_header, split_literally
 from ernie_vil.formats.documents import document_rows, is_document
@@ -104,7 +104,7 @@ def read_captions(path: Path, split: str | None = None) -> Iterator[Caption]:
     empty, cut, count, wanted = [], [], 0, SplitFilter(split, path)
     for part in read_filelist(path) if is_filelist(path) else [path]:
         for image, sentence_id, text, line in _read_part(part, wanted):
-            if not text:
+            if not (text := plain_text(text)):
                 empty.append(image)
                 continue
             if len(text) > MAX_CHARACTERS:
@@ -137,6 +137,12 @@ def caption_files(path: Path) -> list[Path]:
     if is_filelist(path):
         return [path, *(file for part in read_filelist(path) for file in caption_files(part))]
     return img2dataset.caption_sources(path) if path.is_dir() else [path]
+
+
+def has_known_layout(path: Path) -> bool:
+    """Whether a text file's lines name photos too, and so are not just captions."""
+    first = first_lines(path)[:1]
+    return bool(_layout_of(first) or _column_names(first, _REQUIRED))
 
 
 def is_filelist(path: Path) -> bool:

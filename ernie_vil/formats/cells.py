@@ -1,4 +1,4 @@
-"""A cell's list, number or id, as programs and spreadsheets save it."""
+"""A cell's text, list, number or id, as programs and spreadsheets save it."""
 
 import ast
 import json
@@ -27,7 +27,21 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER_AS_ID = re.compile(
     r"(?P<whole>\d+)\.0|\d[.,]\d+[Ee]\+\d+|[1-9]\d{0,2}(?:[,\xa0\u202f]\d{3})+"
 )
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_NOT_TEXT = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f\ufeff]")
 _NUMBER_REMEDY = "Write numbers as 1234.5, with no unit or thousands separator."
+
+
+def whole_characters(text: str) -> str:
+    """Without the halves of emoji that JSON can hold, and that no tokeniser or file can take."""
+    return text if text.isascii() else _HALF_CHARACTER.sub("", text)
+
+
+def plain_text(text: str) -> str:
+    """Also without a terminal's colour codes and NULs, and with ordinary spaces."""
+    if text.isprintable():
+        return text
+    return _NOT_TEXT.sub("", whole_characters(text)).replace("\xa0", " ").strip()
 
 
 def parse_list(text: str, error: MakeError) -> list[Any] | None:

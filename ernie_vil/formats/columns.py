@@ -9,6 +9,8 @@ Columns = Mapping[str, Sequence[str]]
 Places = dict[str, list[int]]
 """A column's name -> its position among a file's names. Only a `Repeated` one has several."""
 
+_NUMBER = re.compile(r"[.#]?(\d{1,3})$")
+
 
 class Repeated(tuple[str, ...]):
     """The other names of a column that may come again with a number: `caption`, `caption2`."""
@@ -17,14 +19,15 @@ class Repeated(tuple[str, ...]):
 def match_columns(names: Sequence[str], columns: Columns) -> Places:
     """Names match in any letter case, with or without spaces, dashes and underscores."""
     plain = list(map(plain_name, names))
-    numberless = [re.sub(r"[.#]?\d+$", "", name) for name in plain]
+    numberless = [_NUMBER.sub("", name) for name in plain]
+    numbers = [int(found[1]) if (found := _NUMBER.search(name)) else -1 for name in plain]
     places = {}
     for column, aliases in columns.items():
         repeated = isinstance(aliases, Repeated)
         candidates = numberless if repeated else plain
         for alias in map(plain_name, (column, *aliases)):
             if found := [place for place, name in enumerate(candidates) if name == alias]:
-                places[column] = found if repeated else found[-1:]
+                places[column] = sorted(found, key=numbers.__getitem__) if repeated else found[-1:]
                 break
     return places
 

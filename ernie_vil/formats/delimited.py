@@ -68,7 +68,7 @@ def read_header(lines: Lines, path: Path, required: Columns, columns: Columns) -
     for place, *repeats in places.values():
         if not repeats and plain.count(plain[place]) > 1:
             raise InputError(f"two columns are named {names[place]}", path, number, "Rename one.")
-    needed = max(places[name][0] for name in required) + 1
+    needed = max(min(places[name]) for name in required) + 1
     return Header(separator, names, places, needed, f"{separator} " in line)
 
 

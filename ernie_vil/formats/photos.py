@@ -17,6 +17,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import require_file
+from ernie_vil.formats.colour_profiles import in_srgb
 from ernie_vil.formats.photo_repair import bare_picture
 from ernie_vil.formats.transparency import flatten
 
@@ -261,6 +262,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         values = np.nan_to_num(np.asarray(image, np.float32))
         white = max(float(values.max()), 1 if image.mode == "F" else 65535)
         image = Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
+    image = in_srgb(image)
     if image.has_transparency_data:
         image = flatten(image)
     return image if image.mode == "RGB" else image.convert("RGB")

@@ -18,7 +18,7 @@ from ernie_vil.core.files import (
     read_text,
 )
 from ernie_vil.formats import parquet
-from ernie_vil.formats.cells import NumberReader, parse_list, whole_id
+from ernie_vil.formats.cells import NumberReader, parse_list, plain_text, whole_characters, whole_id
 from ernie_vil.formats.columns import Columns, Places, header_remedy, match_columns
 from ernie_vil.formats.delimited import HEADER_WITHIN, Lines, read_header, read_records
 from ernie_vil.formats.delimited import find_header as find_header
@@ -36,14 +36,8 @@ MAX_CHARACTERS = 20_000
 _LONGEST_JSON_ROW = 32 << 20
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _TEXT_KEYS = ("raw", "caption", "text", "sentence", "answer")
-# JSON can hold half an emoji. In a file's name, U+DC80 to U+DCFF stand for bytes.
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+# In a file's name, U+DC80 to U+DCFF stand for bytes, and are not half an emoji.
 _HALF_CHARACTER_IN_NAME = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-
-
-def whole_characters(text: str) -> str:
-    """Without the halves of emoji that a cut leaves, which no tokeniser or file can take."""
-    return text if text.isascii() else _HALF_CHARACTER.sub("", text)
 
 
 class _Cells(tuple[Any, ...]):
@@ -71,7 +65,8 @@ class Row:
 
     def phrase(self, name: str, default: str | None = None) -> str:
         """`text`, for a question or an expression."""
-        if len(text := self.text(name, default)) > MAX_CHARACTERS:
+        text = plain_text(self.text(name, "")) or self._default(name, default)
+        if len(text) > MAX_CHARACTERS:
             problem = f"{name} has {len(text):,} characters, over the limit of {MAX_CHARACTERS:,}"
             raise self.error(problem, "Shorten it, and check that no line breaks were lost.")
         return text
@@ -267,7 +262,7 @@ def _pick(cells: list[Any], places: Places) -> dict[str, Any]:
     return {
         name: cells[own[0]] if len(own) == 1 else _Cells(cells[n] for n in own if n < len(cells))
         for name, own in places.items()
-        if own[0] < len(cells)
+        if min(own) < len(cells)
     }
 
 

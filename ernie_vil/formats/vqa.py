@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.formats.cells import plain_text
 from ernie_vil.formats.columns import Columns, Repeated
 from ernie_vil.formats.documents import document_rows, is_document, read_document
 from ernie_vil.formats.inline_rows import VQA_ROW, is_inline, read_inline_rows
@@ -17,7 +18,6 @@ from ernie_vil.formats.tables import (
     Row,
     first_lines,
     read_table,
-    whole_characters,
 )
 
 _REQUIRED = {"image": IMAGE_NAMES, "question": ("query", "text", "sent")}
@@ -129,7 +129,7 @@ def _with_annotations(rows: Iterator[Row], annotations: Path | None) -> Iterator
             question_id=question_id,
             image=row.id("image" if "image" in row.values else "image_id"),
             text=row.phrase("question", None if "question" in row.values else ""),
-            answers=_answers(label),
+            answers=tuple(map(plain_text, _answers(label))),
             question_type=sys.intern(label.text("question_type", "")),
             answer_type=sys.intern(label.text("answer_type", "")),
             line=row.line,
@@ -144,7 +144,7 @@ def _answers(row: Row) -> tuple[str, ...]:
         row.values["answers"] = listed = [_only_the_answer(a) for a in listed]
         if all(isinstance(answer, str) for answer in listed):
             # An empty one of ten is still a vote.
-            return tuple(map(whole_characters, listed)) if any(listed) else ()
+            return tuple(listed) if any(listed) else ()
     return tuple(row.texts("answers", "|"))
 
 

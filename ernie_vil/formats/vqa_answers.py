@@ -9,10 +9,11 @@ from pathlib import Path
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json, read_lines, write_text
+from ernie_vil.formats.cells import plain_text
 from ernie_vil.formats.delimited import find_header, split_literally
 from ernie_vil.formats.id_lists import as_stored_id, require_same_ids
 from ernie_vil.formats.safe_pickle import is_pickle, load_pickle
-from ernie_vil.formats.tables import first_lines, read_table
+from ernie_vil.formats.tables import Row, first_lines, read_table
 
 TEST_QUESTIONS = 447_793
 """The size of test2015. The evaluation server wants all of it, for test-dev too."""
@@ -29,7 +30,7 @@ def read_answer_list(path: Path) -> list[str]:
     elif path.suffix.lower() == ".json":
         answers = read_json(path)
     else:
-        answers = _read_text_list(path)
+        answers = list(map(plain_text, _read_text_list(path)))
     if isinstance(answers, dict) and all(type(label) is int for label in answers.values()):
         if sorted(answers.values()) != list(range(len(answers))):
             raise InputError("its labels have gaps", path, remedy="Number the answers from 0.")
@@ -37,6 +38,8 @@ def read_answer_list(path: Path) -> list[str]:
     if not (answers and isinstance(answers, list) and all(isinstance(a, str) for a in answers)):
         remedy = "Give a list of strings as .pkl or .json, or one answer a line as .txt."
         raise InputError("not a list of answers", path, remedy=remedy)
+    if answers.count("") > 1:
+        raise InputError("holds several empty answers", path, remedy="Fill them in.")
     return answers
 
 
@@ -44,7 +47,7 @@ def _read_text_list(path: Path) -> list[str]:
     """An answer's place is its label, so a line that is no answer must not be counted."""
     if any(find_header(line, _ANSWER) for line in first_lines(path)[:_HEADER_WITHIN]):
         rows = read_table(path, _ANSWER, _LABEL)
-        return _by_label([(row.text("answer", ""), row.text("label", "")) for row in rows], path)
+        return _by_label(list(map(_answer_and_label, rows)), path)
     lines = _without_title([(n, text.strip(" \t,;")) for n, text in read_lines(path)], path)
     while lines and not lines[-1][1]:
         lines.pop()
@@ -59,6 +62,10 @@ def _read_text_list(path: Path) -> list[str]:
         if widths - {1} and (separator == "\t" or 1 not in widths):
             return _from_two_columns(rows_of_cells, path)
     return [split_literally(text)[0].strip() for text in texts]
+
+
+def _answer_and_label(row: Row) -> tuple[str, str]:
+    return row.text("answer", ""), str(row.integer("label")) if "label" in row.values else ""
 
 
 def _without_title(lines: list[tuple[int, str]], path: Path) -> list[tuple[int, str]]:

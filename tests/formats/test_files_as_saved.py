@@ -20,6 +20,7 @@ from ernie_vil.formats.refer import read_expressions
 from ernie_vil.formats.tables import MAX_CHARACTERS
 from ernie_vil.formats.vqa import read_questions
 from ernie_vil.formats.vqa_answers import read_answer_list
+from ernie_vil.scene_graph.sources import read_texts
 from tests.support import ernie_vil
 
 PAIRS = [("1.jpg", "A dog"), ("1.jpg", "It's wet, too"), ("2.jpg", "A cat")]
@@ -47,6 +48,7 @@ def captions(path):
         "filepath\ttitle\n1.jpg\tA dog\n1.jpg\tIt's wet, too\n2.jpg\tA cat\n",
         'image,caption,Caption 2,title\n1.jpg,A dog,"It\'s wet, too",x\n2.jpg,A cat,,y\n',
         "image;caption_0;caption_1\n1.jpg;A dog;It's wet, too\n2.jpg;A cat\n",
+        "caption2;caption;image\nIt's\xa0wet, too;\x1b[32mA dog\x1b[0m;1.jpg\n;A cat\0;2.jpg\n",
         "image;caption;caption\n1.jpg;A dog;It's wet, too\n2.jpg;;A cat\n",
         'image,captions\n1.jpg,"[\'A dog\'\n ""It\'s wet, too""]"\n2.jpg,[\'A cat\']\n3.jpg,[]\n',
         "1.jpg\t['A dog', \"It's wet, too\"]\n2.jpg\tA cat\n",
@@ -165,6 +167,11 @@ def test_line_breaks_and_leading_spaces_that_a_program_wrote_are_kept(tmp_path):
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("image", "caption", "notes"), *rows])
     assert captions(tmp_path / "a.csv") == [row[:2] for row in rows]
+
+
+@pytest.mark.parametrize("content", ["1.jpg#0\tA dog\n", "image,caption\n1.jpg,A dog\n", "A dog\n"])
+def test_parse_never_takes_a_photos_name_for_words(save, content):
+    assert list(read_texts(save(content), None)) == ["A dog"]
 
 
 def test_other_caption_columns_are_named(save, caplog):

@@ -9,7 +9,7 @@ import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.photos import decode_photo, find_photos, list_photos, read_photo
@@ -189,6 +189,13 @@ def test_heic_is_read_upright(orientation):
     content, options = io.BytesIO(), {"quality": -1, "chroma": 444, "exif": exif.tobytes()}
     pillow_heif.encode("RGB", COLOUR.shape[1::-1], COLOUR.tobytes(), content, **options)
     assert_shows(content.getvalue(), np.rot90(COLOUR, -1) if orientation == 6 else COLOUR)
+
+
+def test_a_profile_is_applied_if_it_changes_what_the_photo_shows():
+    plain = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = plain.replace(b"rXYZ", b"temp").replace(b"bXYZ", b"rXYZ").replace(b"temp", b"bXYZ")
+    for profile, expected in ((swapped, COLOUR[..., ::-1]), (plain, COLOUR), (b"odd", COLOUR)):
+        assert_shows(saved(Image.fromarray(COLOUR), "PNG", icc_profile=profile), expected)
 
 
 def make_files(folder, names):

@@ -2,6 +2,7 @@
 
 import colorsys
 import logging
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -20,6 +21,9 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 SIZES = (12, 36)
 _MARGIN = 4
+# Hebrew to Myanmar, and Khmer. Drawn letter by letter from the left, they would be misspelt.
+_NEEDS_SHAPING = re.compile("[\u0590-\u0dff\u0f00-\u109f\u1780-\u17ff\ufb1d-\ufdff]")
+_REMEDY = "Give one with --font. For Arabic, Hebrew and Indic scripts, make screenshots instead."
 _BUNDLED = (
     "DejaVuSans DejaVuSans-Bold DejaVuSans-Oblique DejaVuSansMono DejaVuSerif DejaVuSerif-Bold"
     " DejaVuSerif-Italic STIXGeneral STIXGeneralBol STIXGeneralItalic"
@@ -44,15 +48,15 @@ class Lettering:
         """Leave out what no font covers: the image would show boxes where the target has text."""
         kept = [source for source in sources if self._fonts_for(text_of(source))]
         if sources and not kept:
-            raise InputError("no font has the text's characters", remedy="Give one with --font.")
+            raise InputError("no font has the text's characters", remedy=_REMEDY)
         if missing := len(sources) - len(kept):
-            logger.warning("Left out %d texts with characters that need another --font.", missing)
+            logger.warning("Left out %d texts that no font can draw. %s", missing, _REMEDY)
         return kept
 
     def draw(self, text: str, draw: Random, *, coloured: bool = True) -> Image.Image:
         fonts = self._fonts_for(text)
         if not fonts:
-            raise InputError(f"no font can draw {text[:60]!r}", remedy="Give one with --font.")
+            raise InputError(f"no font can draw {text[:60]!r}", remedy=_REMEDY)
         font = _font(draw.choice(fonts), draw.randint(*self._sizes))
         lines, step = _wrap(text, font, self._width - 2 * _MARGIN), sum(font.getmetrics())
         ink, paper = _colours(draw) if coloured else ((0, 0, 0), (255, 255, 255))
@@ -63,6 +67,8 @@ class Lettering:
         return image
 
     def _fonts_for(self, text: str) -> list[Path]:
+        if _NEEDS_SHAPING.search(text):
+            return []
         needed = set(text)
         return [path for path, characters in self._characters.items() if needed <= characters]
 

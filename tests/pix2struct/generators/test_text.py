@@ -47,6 +47,7 @@ def test_text_stays_inside_the_image_and_stands_out():
     ("text", "options", "message"),
     [
         ("汉字", [], "no font has"),
+        ("שלום עולם", [], "make screenshots"),
         ("", [], "found 0 usable passages"),
         ("One passage", [], "--val 0"),
         ("One passage", ["--font", __file__], "not a font"),
