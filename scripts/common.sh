@@ -35,7 +35,7 @@ exec_with() {
 ernie_vil() {
     (exec_ernie_vil "$@") &
     stage=$!
-    trap 'kill -TERM "$stage" 2>/dev/null; wait "$stage"; exit 143' INT TERM
+    trap 'kill -TERM "$stage" 2>/dev/null; wait "$stage"; exit 143' INT TERM HUP
     wait "$stage"
 }
 

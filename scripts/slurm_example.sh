@@ -18,4 +18,5 @@ MASTER_PORT=${MASTER_PORT:-$((20000 + SLURM_JOB_ID % 10000))}
 export MASTER_ADDR MASTER_PORT
 
 # One task for each GPU. If one fails, Slurm ends the others, which would otherwise wait for it.
-exec srun --kill-on-bad-exit=1 python -m ernie_vil "$@"
+# Since Slurm 22.05, srun does not inherit --cpus-per-task.
+exec srun --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" python -m ernie_vil "$@"

@@ -19,7 +19,8 @@ def doctor() -> None:
     Exits with status 1 if a check fails.
     """
     try:
-        from ernie_vil.engine import devices, diagnosis
+        from ernie_vil.app import diagnosis
+        from ernie_vil.engine import devices
     except Exception as error:  # two builds over each other, or a missing driver, fail in any way
         remedy = "With a GPU, run `sh scripts/install_gpu.sh`; otherwise reinstall paddlepaddle."
         _show("Paddle", f"does not load ({type(error).__name__}: {error}). {remedy}", False)

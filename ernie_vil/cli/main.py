@@ -10,6 +10,7 @@ import click
 from ernie_vil import __version__
 from ernie_vil.core.errors import InputError, printable
 from ernie_vil.core.outputs import replacing
+from ernie_vil.core.runtime import KEEP_MEMORY, keep_freed_memory
 from ernie_vil.core.stopping import exit_cleanly_on_signals
 
 # Command name -> module in this package, whose attribute of that name (with _ for -) it runs.
@@ -90,6 +91,8 @@ def run(command: click.Command) -> None:
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.handlers[0].setFormatter(_PrintableFormatter())
     logger.setLevel(logging.INFO if os.environ.get("PADDLE_TRAINER_ID", "0") == "0" else "ERROR")
+    if os.environ.setdefault(KEEP_MEMORY, "1") == "1" and "paddle" in sys.modules:
+        keep_freed_memory()  # otherwise when Paddle starts
     try:
         with exit_cleanly_on_signals():
             command()

@@ -1,15 +1,19 @@
 """Thread, BLAS and allocator set-up. Paddle's defaults use about a quarter of a CPU."""
 
 import ctypes
+import math
 import os
 import platform
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+KEEP_MEMORY = "ERNIE_VIL_KEEP_MEMORY"
+"""Commands set this to 1. A program that only calls the library keeps its own allocator."""
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_CGROUP = Path("/sys/fs/cgroup")
 _MKL_KERNELS = {
     "7": {"avx512f", "avx512cd", "avx512dq", "avx512bw", "avx512vl"},
     "5": {"avx2", "fma"},
@@ -17,10 +21,19 @@ _MKL_KERNELS = {
 
 
 def core_count() -> int:
-    """Cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Cores that this process may run on, and that its container's quota pays for."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_cpu_quotas()])
+
+
+def _cpu_quotas() -> Iterator[int]:
+    """In whole cores, under version 2 of Linux's control groups and under version 1."""
+    for files in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):  # absent, or "max"
+            words = [word for name in files for word in (_CGROUP / name).read_text().split()]
+            quota, period = map(int, words)
+            if quota > 0:
+                yield math.ceil(quota / period)
 
 
 def thread_count() -> int:
@@ -41,7 +54,8 @@ def tuned_start() -> Iterator[int]:
     # Idle threads spin for 200 ms by default, which starves data workers and other processes.
     os.environ.setdefault("KMP_BLOCKTIME", "1")
     os.environ.setdefault("GLOG_minloglevel", "2")
-    _keep_freed_memory()
+    if os.environ.get(KEEP_MEMORY) == "1":
+        keep_freed_memory()
     # Paddle warns about any value but 1, and leaves its own behind for child processes.
     asked = os.environ.pop("OMP_NUM_THREADS", None)
     on_sigterm = signal.getsignal(signal.SIGTERM)
@@ -65,7 +79,7 @@ def _mkl_kernels_for_amd() -> str | None:
     return next((number for number, needs in _MKL_KERNELS.items() if needs <= words), None)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Stop glibc from handing large blocks back, only to fault them in again for the next op."""
     if platform.libc_ver()[0] != "glibc":
         return

@@ -5,6 +5,7 @@ for several nodes: on one, it would merge results with messages, drop the proxy 
 downloads need, and kill workers 30 seconds into their last save.
 """
 
+import ctypes
 import logging
 import os
 import signal
@@ -30,6 +31,7 @@ KILLED_REMEDY = (
 _SUPERVISOR = "ERNIE_VIL_SUPERVISOR"
 _LOST_LOG = "ERNIE_VIL_LOST_LOG"
 _PEER_LOST = 75  # a worker's status when the fault is another's
+_PR_SET_PDEATHSIG = 1  # from linux/prctl.h
 _GRACE_SECONDS = 3  # for the others to end on their own once one has failed
 
 logger = logging.getLogger(__name__)
@@ -81,15 +83,19 @@ def run_workers(command: Sequence[str], count: int, timeout: float = float("inf"
 
 def slurm_environment() -> dict[str, str]:
     """Paddle's variables for one of several tasks that `srun` started, or nothing."""
-    count = int(os.environ.get("SLURM_STEP_NUM_TASKS", "1"))  # a batch script itself has none
-    if count == 1:
+    if not is_srun_task():
         return {}
     if not (os.environ.get("MASTER_ADDR") and os.environ.get("MASTER_PORT")):
         remedy = "Export both, as scripts/slurm_example.sh does."
         raise InputError("srun's tasks need MASTER_ADDR and MASTER_PORT to meet", remedy=remedy)
     master = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
     rank, local_rank = int(os.environ["SLURM_PROCID"]), int(os.environ["SLURM_LOCALID"])
-    return _worker_environment(rank, count, local_rank, master)
+    return _worker_environment(rank, int(os.environ["SLURM_STEP_NUM_TASKS"]), local_rank, master)
+
+
+def is_srun_task() -> bool:
+    """Whether this is one of several tasks that `srun` started. A batch script itself is none."""
+    return int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1 and not is_supervised()
 
 
 def is_supervised() -> bool:
@@ -104,8 +110,11 @@ def follow_supervisor() -> None:
             time.sleep(0.2)
         os._exit(_PEER_LOST)
 
-    if is_supervised():
-        threading.Thread(target=watch, daemon=True).start()
+    if not is_supervised():
+        return
+    if sys.platform == "linux":  # the thread may never run: Paddle waits for a GPU with the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    threading.Thread(target=watch, daemon=True).start()  # also for a parent that is gone already
 
 
 def leave_without_peer(error: Exception) -> NoReturn:

@@ -1,11 +1,11 @@
 """Prepares this process's micro-batches ahead of the steps that use them."""
 
-import fcntl
 import gc
 import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -29,11 +29,19 @@ def own_examples(task: Task[Any, Any], step: int) -> Sequence[Any]:
 
 
 def worker_count(settings: TrainSettings) -> int:
+    if "fork" not in multiprocessing.get_all_start_methods():
+        return 0
     if settings.workers is not None:
         return settings.workers
     if not devices.on_gpu():
         return 1
-    return max(1, min(4, runtime.core_count() // min(devices.gpu_count(), processes.count()) - 1))
+    sharing = min(devices.gpu_count(), processes.count())
+    cores = runtime.core_count() // sharing
+    if (
+        granted := os.environ.get("SLURM_CPUS_PER_TASK", "")
+    ).isdecimal() and launcher.is_srun_task():
+        cores = min(runtime.core_count(), int(granted))  # they are this process's alone
+    return max(1, min(4, cores - 1))
 
 
 @contextmanager
@@ -64,8 +72,11 @@ def prepared_steps(
 
 def _pipe() -> tuple[BinaryIO, BinaryIO]:
     reading, writing = os.pipe()
-    with suppress(AttributeError, OSError):  # Linux only. Fewer reads mean fewer turns at the GIL.
-        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # fewer reads mean fewer turns at the GIL
+            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
     return os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
 
 

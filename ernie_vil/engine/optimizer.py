@@ -5,45 +5,44 @@ cannot decay weights this way, and `paddle.optimizer.AdamW` uses a scalar kernel
 """
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import paddle
-from paddle import _C_ops
-from safetensors.numpy import load_file, save_file
+from paddle import Tensor, _C_ops
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
 from ernie_vil.core import runtime
 from ernie_vil.engine import devices, processes
+from ernie_vil.engine.buckets import Bucket, Parameter, Reducer, groups_of
+from ernie_vil.nn.upload import upload
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 _CACHED_VALUES = 1 << 19  # clipped, decayed and updated together, while a CPU's cache holds them
-_BUCKET_VALUES = 1 << 25  # sent in one message, or saved in one file
+_BUCKET_VALUES = 1 << 23  # sent in one message: 32 MB, near PyTorch's 25
+_FILE_VALUES = 1 << 25
 
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 
-@dataclass(eq=False)
-class _Slot:
-    name: str
-    weight: paddle.Tensor
+@dataclass
+class _Span:
+    """Neighbours in a bucket that have one rate, one decay and one count of updates."""
+
+    bucket: Bucket
+    first: Parameter
     size: int
-    rate_scale: float
-    owner: int | None = None
-    """The one process that holds the moments, when they are sharded."""
-    updates: int = 0
-    gradient: paddle.Tensor | None = None
-    moments: tuple[paddle.Tensor, paddle.Tensor] | None = None
 
-    @property
-    def is_local(self) -> bool:
-        return self.owner is None or self.owner == processes.rank()
-
-    def moments_or_zeros(self) -> tuple[paddle.Tensor, paddle.Tensor]:
-        return self.moments or (paddle.zeros_like(self.weight), paddle.zeros_like(self.weight))
+    def of(self, flat: Tensor) -> Tensor:
+        return flat._slice(self.first.start, self.first.start + self.size)
 
 
 class Optimizer:
@@ -56,132 +55,168 @@ class Optimizer:
         shard: bool,
     ) -> None:
         self._weight_decay = weight_decay
-        self._slots = [
-            _Slot(name, weight, int(weight.size), rate_scales.get(name, 1.0))
+        self._parameters = [
+            Parameter(name, weight, int(weight.size), rate_scales.get(name, 1.0), weight.ndim >= 2)
             for name, weight in model.named_parameters()
             if not weight.stop_gradient
         ]
-        if shard and processes.count() > 1:
-            loads = [0] * processes.count()
-            for slot in sorted(self._slots, key=lambda slot: -slot.size):
-                slot.owner = loads.index(min(loads))
-                loads[slot.owner] += slot.size
+        count, on_gpu = processes.count(), devices.on_gpu()
+        limit = min(_BUCKET_VALUES, sum(one.size for one in self._parameters) // (4 * count))
+        # For a lone CPU, copying gradients into buckets would cost more than the calls it saves.
+        groups = groups_of(self._parameters, limit if on_gpu or count > 1 else 0)
+        self._buckets = list(map(Bucket, groups))
+        self._reducer = Reducer(self._buckets) if count > 1 else None
+        if shard and count > 1:
+            loads = [0] * count
+            for bucket in sorted(self._buckets, key=lambda bucket: -bucket.size):
+                bucket.owner = loads.index(min(loads))
+                loads[bucket.owner] += bucket.size
+        self._call_values = _FILE_VALUES if on_gpu else _CACHED_VALUES
         # The CPU kernels are vectorised but run on one thread each, without the GIL.
-        threads = 1 if devices.on_gpu() else runtime.thread_count()
+        threads = 1 if on_gpu else runtime.thread_count()
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
 
-    def collect_gradients(self) -> tuple[paddle.Tensor, paddle.Tensor]:
+    def expect_last_backward(self) -> None:
+        """Gradients are final as they arrive in the next backward pass, and may be sent."""
+        if self._reducer:
+            self._reducer.listen()
+
+    def collect_gradients(self) -> tuple[Tensor, Tensor]:
         """Take the gradients from the model and sum them over the processes.
 
-        Returns, on the device, each parameter's squared gradient norm, and how many processes
-        had a gradient for it.
+        Returns, on the device, the buckets' squared gradient norms, and the `sources`: how many
+        processes had a gradient for each parameter, and then how many ask to collect again.
         """
-        for slot in self._slots:
-            gradient = slot.weight.grad
-            slot.gradient = None if gradient is None else gradient.detach()
-        present = [slot.gradient is not None for slot in self._slots]
-        if processes.count() > 1:
-            for bucket in _groups(self._slots, _BUCKET_VALUES):
-                _add_up_gradients(bucket)
-        zero = paddle.zeros([1])
+        again = False
+        if self._reducer:
+            self._reducer.finish()
+            again, self._reducer.sent_too_soon = self._reducer.sent_too_soon, False
+        else:
+            for bucket in self._buckets:
+                bucket.take_gradient()
+        present = [one.weight.grad is not None for one in self._parameters]
 
-        def square(slot: _Slot) -> paddle.Tensor:
-            return zero if slot.gradient is None else _C_ops.squared_l2_norm(slot.gradient)
+        def squares(group: list[Bucket]) -> list[Tensor]:
+            return [_C_ops.squared_l2_norm(b.gradient) for b in group if b.gradient is not None]
 
-        groups = _groups(self._slots, _CACHED_VALUES)
-        squares = self._map(lambda group: [square(slot) for slot in group], groups)
+        found = self._map(squares, groups_of(self._buckets, self._call_values))
         return (
-            paddle.concat([value for group in squares for value in group]),
-            processes.add_up(paddle.to_tensor(present, "float32")),
+            paddle.concat([paddle.zeros([1]), *(value for group in found for value in group)]),
+            processes.add_up(upload(np.array([*present, again], np.float32))),
         )
 
     def apply(self, rate: float, gradient_scale: float, sources: Sequence[float]) -> None:
         """Update with the collected gradients. `sources` is what `collect_gradients` counted."""
         # A parameter that no process used is left alone: no decay, and its moments and count wait.
-        used = [slot for slot, count in zip(self._slots, sources, strict=True) if count > 0]
-        for slot in used:
-            slot.updates += 1
-        local = sorted((slot for slot in used if slot.is_local), key=lambda slot: slot.updates)
-        for slot in local:
-            slot.moments = slot.moments_or_zeros()
-        rates = {scale: paddle.full([1], rate * scale) for scale in {s.rate_scale for s in local}}
-        limit = _BUCKET_VALUES if devices.on_gpu() else _CACHED_VALUES
-        by_count = groupby(local, key=lambda slot: slot.updates)
-        groups = [group for _, slots in by_count for group in _groups(slots, limit)]
+        used = {one for one, count in zip(self._parameters, sources[:-1], strict=True) if count}
+        for one in used:
+            one.updates += 1
+        changed = [bucket for bucket in self._buckets if not used.isdisjoint(bucket.parameters)]
+        spans = [span for b in changed if b.is_local for span in self._spans(b, used)]
+        spans.sort(key=lambda span: span.first.updates)
+        scales = {span.first.rate_scale for span in spans}
+        rates = {scale: paddle.full([1], rate * scale) for scale in scales}
+        by_count = groupby(spans, key=lambda span: span.first.updates)
+        groups = [group for _, some in by_count for group in groups_of(some, self._call_values)]
         keep = 1 - rate * self._weight_decay
+        flat = {bucket: bucket.weights for bucket in changed}  # made here, and not in the threads
         self._map(lambda group: _update(group, rates, gradient_scale, keep), groups)
-        for slot in used:
-            if slot.owner is not None:
-                processes.broadcast(slot.weight.detach(), slot.owner)
+        for bucket, weights in flat.items():
+            if bucket.owner is not None:
+                processes.broadcast(weights, bucket.owner)
 
     def release_gradients(self) -> None:
         """Cheaper than zeroing: the next backward pass then has nothing to add to."""
-        for slot in self._slots:
-            slot.gradient = None
-            slot.weight.clear_gradient(False)
+        for bucket in self._buckets:
+            bucket.gradient = None
+        for one in self._parameters:
+            one.weight.clear_gradient(False)
 
     def update_counts(self) -> dict[str, int]:
-        return {slot.name: slot.updates for slot in self._slots}
+        return {one.name: one.updates for one in self._parameters}
 
     def save(self, folder: Path | None) -> None:
-        """Write the moments, the same however they are sharded. Other processes pass None."""
-        started = [slot for slot in self._slots if slot.updates]
-        for number, bucket in enumerate(_groups(started, _BUCKET_VALUES)):
+        """Write the moments by parameter, however they are laid out. Other processes pass None."""
+        for number, group in enumerate(groups_of(self._started_buckets(), _FILE_VALUES)):
             arrays = {}
-            for slot in bucket:
-                for order, moment in enumerate(slot.moments_or_zeros(), 1):
-                    if slot.owner is not None:
-                        processes.broadcast(moment, slot.owner)
+            for bucket in group:
+                for order, moment in enumerate(bucket.moments_or_zeros(), 1):
+                    if bucket.owner is not None:
+                        processes.broadcast(moment, bucket.owner)
                     if folder:
-                        arrays[f"{slot.name}.moment{order}"] = moment.numpy()
+                        arrays.update(_by_name(bucket, moment.numpy(), order))
             if folder:
                 save_file(arrays, folder / f"optimizer_{number}.safetensors")
 
     def restore(self, folder: Path, update_counts: Mapping[str, int]) -> None:
-        for slot in self._slots:
-            slot.updates = update_counts[slot.name]
-        awaited = [slot for slot in self._slots if slot.updates and slot.is_local]
-        for file in folder.glob("optimizer_*.safetensors"):
-            arrays = load_file(file)
-            for slot in awaited:
-                if (first := arrays.get(f"{slot.name}.moment1")) is not None:
-                    second = arrays[f"{slot.name}.moment2"]
-                    slot.moments = paddle.to_tensor(first), paddle.to_tensor(second)
-        for slot in awaited:
-            if not slot.moments or slot.moments[0].shape != slot.weight.shape:
-                raise KeyError(f"the moments of {slot.name}")
+        for one in self._parameters:
+            one.updates = update_counts[one.name]
+        with ExitStack() as stack:
+            paths = folder.glob("optimizer_*.safetensors")
+            files = [stack.enter_context(safe_open(path, "numpy")) for path in paths]
+            holder = {name: file for file in files for name in file.keys()}  # noqa: SIM118
 
-    def _map(self, work: Callable[[list[_Slot]], T], groups: list[list[_Slot]]) -> list[T]:
+            def read(bucket: Bucket, order: int) -> Tensor:
+                flat = np.zeros(bucket.size, np.float32)
+                for name, view in _by_name(bucket, flat, order):
+                    if (
+                        name not in holder
+                        or (saved := holder[name].get_tensor(name)).shape != view.shape
+                    ):
+                        raise KeyError(f"the moments of {name.rpartition('.')[0]}")
+                    view[...] = saved
+                return paddle.to_tensor(flat)
+
+            for bucket in self._started_buckets():
+                if bucket.is_local:
+                    bucket.moments = read(bucket, 1), read(bucket, 2)
+
+    def _started_buckets(self) -> list[Bucket]:
+        return [b for b in self._buckets if any(one.updates for one in b.parameters)]
+
+    def _spans(self, bucket: Bucket, used: set[Parameter]) -> Iterator[_Span]:
+        bucket.moments = bucket.moments_or_zeros()
+        alike = groupby(bucket.parameters, lambda p: (p in used, p.rate_scale, p.decays, p.updates))
+        for (is_used, *_), neighbours in alike:
+            for group in groups_of(neighbours, self._call_values) if is_used else ():
+                yield _Span(bucket, group[0], group[-1].start + group[-1].size - group[0].start)
+
+    def _map(self, work: Callable[[Item], T], groups: list[Item]) -> list[T]:
         return list(self._pool.map(work, groups) if self._pool else map(work, groups))
 
 
-def _update(
-    slots: list[_Slot], rates: Mapping[float, paddle.Tensor], scale: float, keep: float
-) -> None:
-    """Scale the gradients, decay the weights and run Adam, for slots with one count of updates."""
-    first_power, second_power = _beta_powers(slots[0].updates)
-    weights = [slot.weight.detach() for slot in slots]
-    gradients = [slot.gradient for slot in slots]
-    for weight, gradient in zip(weights, gradients, strict=True):
+def _by_name(bucket: Bucket, moment: np.ndarray, order: int) -> Iterator[tuple[str, np.ndarray]]:
+    for one in bucket.parameters:
+        if one.updates:
+            view = moment[one.start : one.start + one.size].reshape(one.weight.shape)
+            yield f"{one.name}.moment{order}", view
+
+
+def _update(spans: list[_Span], rates: Mapping[float, Tensor], scale: float, keep: float) -> None:
+    """Scale the gradients, decay the weights and run Adam, for spans with one count of updates."""
+    updates = spans[0].first.updates
+    first_power, second_power = _beta_powers(updates)
+    weights = [span.of(span.bucket.weights) for span in spans]
+    gradients = [span.of(span.bucket.gradient) for span in spans]
+    for span, weight, gradient in zip(spans, weights, gradients, strict=True):
         if scale != 1:
             _C_ops.scale_(gradient, scale, 0.0, True)
-        if keep != 1 and weight.ndim >= 2:
+        if keep != 1 and span.first.decays:
             _C_ops.scale_(weight, keep, 0.0, True)
-    first, second = zip(*(slot.moments_or_zeros() for slot in slots), strict=True)
     _C_ops.merged_adam_(
         weights,
         gradients,
-        [rates[slot.rate_scale] for slot in slots],
-        list(first),
-        list(second),
+        [rates[span.first.rate_scale] for span in spans],
+        [span.of(span.bucket.moments_or_zeros()[0]) for span in spans],
+        [span.of(span.bucket.moments_or_zeros()[1]) for span in spans],
         None,  # AMSGrad's maxima
-        [first_power] * len(slots),
-        [second_power] * len(slots),
+        [first_power] * len(spans),
+        [second_power] * len(spans),
         None,  # float32 copies of the weights
         BETA_1,
         BETA_2,
         # The original's Adam adds epsilon before the bias correction, this kernel after it.
-        EPSILON / (1 - BETA_2 ** slots[0].updates) ** 0.5,
+        EPSILON / (1 - BETA_2**updates) ** 0.5,
         False,  # multi_precision
         True,  # use_global_beta_pow: the kernel leaves the powers as they are
         False,  # amsgrad
@@ -189,32 +224,7 @@ def _update(
 
 
 @functools.lru_cache(maxsize=16)
-def _beta_powers(updates: int) -> list[paddle.Tensor]:
+def _beta_powers(updates: int) -> list[Tensor]:
     """On the host whatever the device, as in Paddle's own Adam."""
-    host = paddle.CPUPlace()
-    return [paddle.to_tensor([beta**updates], "float32", place=host) for beta in (BETA_1, BETA_2)]
-
-
-def _add_up_gradients(bucket: list[_Slot]) -> None:
-    """Every process sends every parameter, so a head that only some use cannot hang the rest."""
-    parts = [
-        paddle.zeros([slot.size]) if slot.gradient is None else slot.gradient.reshape([-1])
-        for slot in bucket
-    ]
-    total = processes.add_up(paddle.concat(parts))
-    for slot, gradient in zip(bucket, total.split([slot.size for slot in bucket]), strict=True):
-        slot.weight.clear_gradient(False)
-        slot.gradient = gradient.reshape(slot.weight.shape)
-
-
-def _groups(slots: Iterable[_Slot], limit: int) -> list[list[_Slot]]:
-    """Runs of parameters with at most `limit` values. A larger parameter stands alone."""
-    groups: list[list[_Slot]] = []
-    room = 0
-    for slot in slots:
-        if slot.size > room or not groups:
-            groups.append([])
-            room = limit
-        groups[-1].append(slot)
-        room -= slot.size
-    return groups
+    powers = (np.array([beta**updates], np.float32) for beta in (BETA_1, BETA_2))
+    return [Tensor(value=power, place=paddle.CPUPlace()) for power in powers]

@@ -7,16 +7,18 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from typing import TypeVar
 
+import numpy as np
 import paddle
 import paddle.distributed as dist
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.engine import devices, launcher, liveness
 from ernie_vil.engine.devices import autocast as autocast
+from ernie_vil.nn.upload import upload
 
 T = TypeVar("T")
 
@@ -44,6 +46,20 @@ def add_up(tensor: paddle.Tensor) -> paddle.Tensor:
     return tensor
 
 
+def start_adding_up(tensor: paddle.Tensor) -> Callable[[], None]:
+    """`add_up` beside the device's other work. Call the result before the tensor is used."""
+    with _reaching_peers():
+        task = dist.all_reduce(tensor, sync_op=False)
+
+    def wait() -> None:
+        try:
+            task.wait()
+        except (RuntimeError, OSError) as error:
+            launcher.leave_without_peer(error)
+
+    return wait
+
+
 def broadcast(tensor: paddle.Tensor, source: int) -> paddle.Tensor:
     """Overwrite a tensor with that of the process `source`."""
     if count() > 1:
@@ -56,7 +72,7 @@ def any_process(*flags: bool) -> list[bool]:
     """For each flag, whether any process raised it."""
     if count() == 1:
         return list(flags)
-    return [votes > 0 for votes in add_up(paddle.to_tensor(flags, "float32")).tolist()]
+    return [votes > 0 for votes in add_up(upload(np.array(flags, np.float32))).tolist()]
 
 
 def barrier() -> None:
@@ -115,6 +131,7 @@ def join() -> bool:
     if dist.is_initialized():
         return True
     launcher.follow_supervisor()
+    os.environ.setdefault("NCCL_DEBUG_FILE", "/dev/stderr")  # only process 0 keeps its stdout
     if os.environ.get("PADDLE_TRAINER_ID", "0") != "0":  # process 0 speaks for all
         logging.getLogger("ernie_vil").setLevel(logging.ERROR)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import paddle
 
+from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
 from ernie_vil.engine import devices, processes
 from ernie_vil.engine.optimizer import Optimizer
@@ -15,6 +16,7 @@ from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.task import Batch, Peers, Task
 from ernie_vil.nn.dropout import seed_dropout
 from ernie_vil.nn.recompute import enable_recompute
+from ernie_vil.nn.upload import upload
 
 _FIRST_LOSS_SCALE, _MAX_LOSS_SCALE, _LOSS_SCALE_GROWTH_STEPS = 2.0**15, 2.0**24, 2000
 
@@ -45,8 +47,11 @@ class Update:
 
 class Stepper:
     def __init__(self, task: Task[Any, Any], settings: TrainSettings) -> None:
+        runtime.keep_freed_memory()
         self.task, self.settings = task, settings
         self.precision = devices.resolve_precision(settings.precision)
+        if task.overflows_in_fp16 and (settings.precision, self.precision) == ("auto", "fp16"):
+            self.precision = "float32"
         self.loss_scale = _FIRST_LOSS_SCALE if self.precision == "fp16" else 1.0
         self.optimizer = Optimizer(
             task.model, settings.weight_decay, task.rate_scales(), shard=settings.shard_optimizer
@@ -83,20 +88,25 @@ class Stepper:
         names = self.task.loss_names
         own = [sum(batch.counts.get(name, 0) for batch in batches) for name in names]
         own.append(sum(batch.pairs for batch in batches))
-        totals = processes.add_up(paddle.to_tensor(own, "float32"))
+        totals = processes.add_up(upload(np.array(own, np.float32)))
         counts = totals[:-1]
-        weights = paddle.where(counts > 0, loss_scale / counts, paddle.zeros_like(counts))
+        weights = paddle.where(counts > 0, loss_scale / counts, counts)
         peers = self._peers(step, batches)
         sums, out_of_memory = paddle.zeros([len(names)]), False
         try:
             for index, batch in enumerate(batches):
+                if index == len(batches) - 1:
+                    self.optimizer.expect_last_backward()
                 sums += self._backward(step, index, batch, peers[index], weights)
         except MemoryError:
             out_of_memory = True  # the others are waiting for this process's gradients
+        collected = self.optimizer.collect_gradients()  # first: some buckets are already sent
         flag = paddle.full([1], float(out_of_memory))
         found = processes.add_up(paddle.concat([sums, flag]))
         # The step's one read from the device. All before it, and the update after it, is queued.
-        totals, found, squares, sources = _read(totals, found, *self.optimizer.collect_gradients())
+        totals, found, squares, sources = _read(totals, found, *collected)
+        if sources[-1]:
+            squares, sources = _read(*self.optimizer.collect_gradients())
         update = Update(
             losses={name: found[i] / totals[i] for i, name in enumerate(names) if totals[i] > 0},
             gradient_norm=math.sqrt(sum(squares)) / loss_scale,
@@ -165,8 +175,8 @@ def _rows_of_other_processes(
     gathered = processes.gather_objects([part.numpy() for part in rows])
     before, after = gathered[: processes.rank()], gathered[processes.rank() + 1 :]
     return (
-        [paddle.to_tensor(part) for parts in before for part in parts],
-        [paddle.to_tensor(part) for parts in after for part in parts],
+        [upload(part) for parts in before for part in parts],
+        [upload(part) for parts in after for part in parts],
     )
 
 

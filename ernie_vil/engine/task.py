@@ -57,6 +57,10 @@ class Task(ABC, Generic[Example, Inputs]):
     loss_names: tuple[str, ...]
     shares_rows = False
     """Whether the loss compares examples with each other, and so needs `share`."""
+    overflows_in_fp16 = False
+    """If so, `precision: auto` is float32 on a GPU that has no bf16."""
+    validates_in_mixed_precision = False
+    """Whether `validate` runs in the run's precision. It should, if the task's evaluation does."""
     trained_on = TrainingRecord()
     """All that the model has learned from, this run included. Each checkpoint keeps it."""
 

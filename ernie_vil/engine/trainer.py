@@ -214,7 +214,8 @@ class _Run:
     @contextmanager
     def _predicting(self) -> Iterator[None]:
         self.task.model.eval()
-        with paddle.no_grad():
+        mixed = self.task.validates_in_mixed_precision
+        with paddle.no_grad(), devices.autocast(self.stepper.precision if mixed else "float32"):
             yield
         self.task.model.train()
 

@@ -7,7 +7,7 @@ result  [N, width]             one row for each real place of `queries`
 
 import paddle
 import paddle.nn.functional as F
-from paddle import Tensor
+from paddle import Tensor, _C_ops
 
 from ernie_vil.nn import folding, kernels
 from ernie_vil.nn.dropout import dropout
@@ -63,30 +63,39 @@ class Attention(paddle.nn.Layer):
 
     def fused(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
         """Few kernel launches: one product for what shares an input, then Paddle's attention."""
-        if source is x:
-            q, k, v = _project_together(x, self.query, self.key, self.value)
+        if source is x and keys is queries:
+            q, k, v = self._project_padded(x, queries, self.query, self.key, self.value)
         else:
-            q, (k, v) = self.query(x), _project_together(source, self.key, self.value)
-        q, k, v = (
-            sequences.pad(rows).reshape([0, 0, self.heads, -1])
-            for sequences, rows in ((queries, q), (keys, k), (keys, v))
-        )
+            (q,) = self._project_padded(x, queries, self.query)
+            k, v = self._project_padded(source, keys, self.key, self.value)
         if not self.scaled:  # the kernel always divides by this
             q = q * q.shape[-1] ** 0.5
-        hidden = keys.hidden_from(queries, 1).astype(q.dtype)
+        mask = keys.once(
+            (id(queries.rows), q.dtype),
+            lambda: keys.hidden_from(queries, 1).astype(q.dtype),
+            keep=queries.rows,
+        )
         rate = self.rate if self.training else 0.0
-        seen = F.scaled_dot_product_attention(q, k, v, hidden, rate, training=self.training)
-        return self.output(queries.unpad(seen.flatten(2)))
+        mixed = F.scaled_dot_product_attention(q, k, v, mask, rate, training=self.training)
+        rows = _C_ops.reshape(mixed, [-1, self.heads * q.shape[-1]])
+        return self.output(kernels.take_rows(rows, queries.real_places()))
+
+    def _project_padded(self, x: Tensor, sequences: Sequences, *linears: Linear) -> list[Tensor]:
+        """[S, L, heads, size] for each linear. `_C_ops` spares the checks of Paddle's wrappers."""
+        if len(linears) == 1:
+            projected = linears[0](x)
+        else:
+            weight = _C_ops.concat([linear.weight for linear in linears], 1)
+            if self.bias:
+                bias = _C_ops.concat([linear.bias for linear in linears], 0)
+                projected = kernels.linear(x, weight, bias)
+            else:
+                projected = paddle.matmul(x, weight)
+        padded = kernels.take_rows(projected, sequences.once("flat", sequences.rows.flatten))
+        by_head = _C_ops.reshape(padded, [*sequences.rows.shape, len(linears) * self.heads, -1])
+        return _C_ops.split_with_num(by_head, len(linears), 2) if len(linears) > 1 else [by_head]
 
     def weigh(self, scores: Tensor, hidden: Tensor) -> Tensor:
         """Attention weights over the last axis, with dropout."""
         weights = F.softmax((scores * self.scale if self.scaled else scores) + hidden)
         return dropout(weights, self.rate if self.training else 0)
-
-
-def _project_together(x: Tensor, *linears: Linear) -> list[Tensor]:
-    weight = paddle.concat([linear.weight for linear in linears], axis=1)
-    if linears[0].bias is None:
-        return paddle.split(paddle.matmul(x, weight), len(linears), axis=1)
-    bias = paddle.concat([linear.bias for linear in linears])
-    return paddle.split(kernels.linear(x, weight, bias), len(linears), axis=1)

@@ -4,6 +4,9 @@ import math
 
 import numpy as np
 import paddle
+from paddle import _C_ops
+
+from ernie_vil.nn import kernels
 
 _LEVELS = 1 << 16  # one 16-bit draw per element
 
@@ -21,8 +24,8 @@ def dropout(x: paddle.Tensor, rate: float) -> paddle.Tensor:
     """Zero a share `rate` of the elements and scale up the rest. Pass 0 outside training."""
     if rate == 0:
         return x
-    if not x.place.is_cpu_place() or x.dtype != paddle.float32:
-        return paddle.nn.functional.dropout(x, rate)
+    if not kernels.on_cpu(x) or x.dtype != paddle.float32:  # F.dropout, without its checks
+        return _C_ops.dropout(x, None, rate, False, "upscale_in_train", 0, False)
     size = math.prod(x.shape)
     threshold = min(round(rate * _LEVELS), _LEVELS - 1)
     draws = mask_bits.random_raw(size // 4 + 1).view(np.uint16)[:size]

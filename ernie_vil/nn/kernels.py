@@ -5,10 +5,13 @@ take as long as the matrix product beside them. NumPy does those sums ten times 
 Inputs are two-dimensional: [rows, width].
 """
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 import paddle
 import paddle.nn.functional as F
-from paddle import Tensor
+from paddle import Tensor, _C_ops
 from paddle.autograd import PyLayer, PyLayerContext
 
 from ernie_vil.nn.weights import to_numpy
@@ -21,7 +24,19 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor, *, transposed: bool = False)
     if transposed:
         product = paddle.matmul(x, weight, transpose_y=True)
         return product + bias.astype(product.dtype)
-    return F.linear(x, weight, bias)
+    return (
+        _dynamic_linear()(x, weight, bias)
+        if paddle.in_dynamic_mode()
+        else F.linear(x, weight, bias)
+    )
+
+
+@functools.cache
+def _dynamic_linear() -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """The operator that `F.linear` picks by default. Picking takes it as long as the call."""
+    if paddle.is_compiled_with_cuda() and hasattr(_C_ops, "linear_v2"):
+        return lambda x, weight, bias: _C_ops.linear_v2(x, weight, bias, False)
+    return _C_ops.linear
 
 
 def repeat_row(row: Tensor, count: int) -> Tensor:
@@ -32,6 +47,8 @@ def repeat_row(row: Tensor, count: int) -> Tensor:
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
     if _trains_on_cpu(x):
         return _LayerNorm.apply(x, weight, bias, epsilon)
+    if paddle.in_dynamic_mode():  # the wrapper's checks take longer than launching the kernel
+        return _C_ops.layer_norm(x, weight, bias, epsilon, len(x.shape) - 1)
     return F.layer_norm(x, weight.shape, weight, bias, epsilon)
 
 
@@ -51,6 +68,8 @@ def take_rows(x: Tensor, index: Tensor) -> Tensor:
     """x[index], for an index of any shape."""
     if on_cpu(x):
         return F.embedding(index, x)  # its gradient takes half the time of gather's
+    if paddle.in_dynamic_mode() and len(index.shape) == 1:
+        return _C_ops.gather(x, index, 0)
     return paddle.gather(x, index.flatten()).reshape([*index.shape, x.shape[1]])
 
 

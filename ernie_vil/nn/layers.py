@@ -14,9 +14,8 @@ class Linear(paddle.nn.Layer):
         self.bias = self.create_parameter([outputs], is_bias=True) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.bias is None:
-            return paddle.matmul(x, self.weight)
-        return kernels.linear(x, self.weight, self.bias)
+        weight, bias = self.weight, self.bias
+        return paddle.matmul(x, weight) if bias is None else kernels.linear(x, weight, bias)
 
 
 class LayerNorm(paddle.nn.Layer):

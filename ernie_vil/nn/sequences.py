@@ -17,7 +17,9 @@ import paddle
 from paddle import Tensor
 
 from ernie_vil.data.ragged import positions_of, starts_of
+from ernie_vil.nn import kernels
 from ernie_vil.nn.kernels import take_rows
+from ernie_vil.nn.upload import upload_indices
 
 HIDDEN = -1e4  # vanishes in a softmax, and fits float16
 
@@ -43,13 +45,11 @@ class Sequences:
         real = places < lengths[:, None]
         # An empty sequence has no first row, and nothing reads what it computes.
         rows = np.where(lengths > 0, starts, 0)[:, None] + places * real
-        arrays = [
-            rows,
-            np.where(real, 0, HIDDEN).astype(np.float32),
-            np.repeat(np.arange(len(lengths)), lengths),
-            positions_of(lengths),
-        ]
-        return cls(*map(paddle.to_tensor, arrays if choice is None else [*arrays, rows[real]]))
+        indices = [rows, np.repeat(np.arange(len(lengths)), lengths), positions_of(lengths)]
+        indices += [np.flatnonzero(real), real] + ([] if choice is None else [rows[real]])
+        table, owner, position, real_places, is_real, *origin = upload_indices(indices)
+        hidden = paddle.scale(is_real.astype("float32"), -HIDDEN, HIDDEN)
+        return cls(table, hidden, owner, position, *origin or [None], {"unpad": real_places})
 
     def pad(self, x: Tensor) -> Tensor:
         """Packed [rows, width] to [S, L, width]."""
@@ -57,8 +57,11 @@ class Sequences:
 
     def unpad(self, x: Tensor) -> Tensor:
         """[S, L, width] to [N, width]."""
-        index = self.once("unpad", lambda: self.owner * self.rows.shape[1] + self.position)
-        return take_rows(x.flatten(0, 1), index)
+        return take_rows(x.flatten(0, 1), self.real_places())
+
+    def real_places(self) -> Tensor:
+        """[N]: where each real place lies in a flattened [S, L]."""
+        return self.once("unpad", lambda: self.owner * self.rows.shape[1] + self.position)
 
     def spread(self, x: Tensor) -> Tensor:
         """Packed [rows, width] to [N, width], copying rows that sequences share."""
@@ -90,6 +93,8 @@ class Sequences:
 
         def make() -> Tensor:
             count, length = queries.rows.shape
+            if paddle.in_dynamic_mode() and not kernels.on_cpu(self.hidden):
+                return self.hidden.reshape([count, 1, 1, -1]).tile([1, heads, length, 1])
             index = paddle.arange(count).reshape([-1, 1, 1]).expand([count, heads, length])
             return take_rows(self.hidden, index)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -33,6 +33,7 @@ R = TypeVar("R")
 SHARD_SECONDS = 30
 """The most work that a killed run loses."""
 _FEW_PHOTOS = 100
+_SUSPICIOUS_COUNT = 10
 
 
 @dataclass
@@ -42,6 +43,10 @@ class Summary:
     removed: int = 0
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each photo that has no features was left out, by id."""
+
+
+class _AwayError(InputError):
+    """The file cannot be read now, which says nothing about the photo."""
 
 
 class _Work(NamedTuple):
@@ -66,7 +71,8 @@ def extract_photos(
 
     With `boxes`, only the photos that it names are described. `shard` (i, n) takes the i-th of n
     parts, which may run side by side on one store. `strict` stops at a photo that would be
-    skipped. `prune` allows most of the store to be dropped, which is usually a wrong folder.
+    skipped. `prune` drops photos that are unreadable or missing even where that looks like a wrong
+    folder or an unmounted disk.
     """
     listing = list_photos(folder)
     files, unlisted = listing.photos, listing.unreadable.items()
@@ -88,13 +94,22 @@ def extract_photos(
         gone = sorted(writer.digests.keys() - {file.id for file in files})
         if not prune:
             gone = [name for name in gone if not listing.may_hide(name)]
+            if unmounted := _below_emptied_folders(gone, folder):
+                summary.skipped |= {
+                    n: "its folder is empty" for n in unmounted if _in_shard(n, shard)
+                }
+                gone = [name for name in gone if name not in unmounted]
             _refuse_wholesale_removal(gone, len(writer.digests), store_path, boxes or folder)
         for name in gone:
             if _in_shard(name, shard):
                 writer.remove(name)
                 summary.removed += 1
         files = [file for file in files if _in_shard(file.id, shard)]
-        _update(writer, extractor, files, given, summary, strict)
+        failed: dict[str, InputError] = {}
+        try:
+            _update(writer, extractor, files, given, summary, failed, strict)
+        finally:
+            _drop_outdated(writer, failed, prune)
         if files and not summary.extracted + summary.unchanged:
             reasons = list_some(f"{name} ({why})" for name, why in summary.skipped.items())
             remedy = "Download or copy the photos again, as JPEG, PNG or WebP."
@@ -108,6 +123,7 @@ def _update(
     files: Sequence[PhotoFile],
     given: Mapping[str, GivenBoxes],
     summary: Summary,
+    failed: dict[str, InputError],
     strict: bool,
 ) -> None:
     def load(file: PhotoFile) -> _Work | InputError | None:
@@ -125,8 +141,7 @@ def _update(
             if outcome is None:
                 summary.unchanged += 1
                 continue
-            if file.id in writer.digests:  # those are the features of what the file used to hold
-                writer.remove(file.id)
+            failed[file.id] = outcome
             if strict:
                 raise outcome
             summary.skipped[file.id] = outcome.problem
@@ -154,7 +169,12 @@ def _update(
 def _load(
     file: PhotoFile, boxes: GivenBoxes | None, stored_digest: str | None, extractor: Extractor
 ) -> _Work | None:
-    content = file.read()
+    try:
+        content = file.read()
+    except InputError as error:
+        raise _AwayError(*error.args) from None
+    if not content and stored_digest:  # as cloud drives leave a photo that they have moved off
+        raise _AwayError("the file is empty", file.id, remedy="Copy it again.")
     digest = hashlib.sha256(content)
     if boxes:
         digest.update(boxes.corners.tobytes() + repr(boxes.frame).encode())
@@ -207,6 +227,38 @@ def _map_ahead(
 def _in_shard(name: str, shard: tuple[int, int]) -> bool:
     """By name, so that a photo stays in its part when others come and go."""
     return zlib.crc32(encode(name)) % shard[1] == shard[0]
+
+
+def _drop_outdated(writer: StoreWriter, failed: Mapping[str, InputError], prune: bool) -> None:
+    """A file that now holds something else loses its features. Many at once mean a bad disk."""
+    stored = [name for name in failed if name in writer.digests]
+    spoiled = [name for name in stored if not isinstance(failed[name], _AwayError)]
+    if prune or len(spoiled) < _SUSPICIOUS_COUNT:
+        for name in stored if prune else spoiled:
+            writer.remove(name)
+    if kept := sum(name in writer.digests for name in stored):
+        logger.warning(
+            f"warning: kept the features of {kept:,} photos that cannot be read now. "
+            "--prune drops them."
+        )
+
+
+def _below_emptied_folders(gone: Sequence[str], root: Path) -> set[str]:
+    """An empty folder where many photos were is what an unmounted disk leaves behind."""
+
+    @cache
+    def nearest(folder: Path) -> Path:
+        return folder if folder.exists() else nearest(folder.parent)
+
+    by_folder: dict[Path, list[str]] = {}
+    for name in gone:
+        by_folder.setdefault(nearest((root / name).parent), []).append(name)
+    return {
+        name
+        for folder, names in by_folder.items()
+        if len(names) >= _SUSPICIOUS_COUNT and folder.is_dir() and not any(folder.iterdir())
+        for name in names
+    }
 
 
 def _refuse_wholesale_removal(gone: Sequence[str], stored: int, store: Path, source: Path) -> None:

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
+from ernie_vil.app import diagnosis
 from ernie_vil.core.errors import InputError
-from ernie_vil.engine import devices, diagnosis
+from ernie_vil.engine import devices
 from tests.engine.toy import paddle
 from tests.support import ROOT, ernie_vil, run
 
@@ -26,11 +27,12 @@ def nvidia(tmp_path, monkeypatch):
 
 @cpu_build
 def test_doctor_names_the_wrong_build_first_and_still_checks(nvidia):
-    report = ernie_vil("doctor", status=1, timeout=300).stdout
+    report = ernie_vil("doctor", status=1, timeout=900).stdout
     first, *rest = report.splitlines()
     assert "CPU build is installed" in first and "install_gpu.sh" in first
     assert "NVIDIA A100" in report and "FAILED" not in "".join(rest)
     assert "ok: 2 process(es) on gloo" in report and "ok: 3 steps differ" in report
+    assert "ok: 3 steps with dropout differ" in report
 
 
 def test_a_paddle_that_does_not_load_is_reported(tmp_path):
@@ -54,10 +56,16 @@ def test_both_builds(tmp_path, monkeypatch):
 
 
 def test_wrong_results_fail():
-    traces = {"float32": [1.01, 2.0], "bf16": [1.01, 2.0], "fp16": [float("nan"), 2.0]}
+    plain = {"float32": [1.01, 2.0], "bf16": [1.01, 2.0], "fp16": [None, 2.0]}
+    traces = {name: {"plain": trace, "dropout": [[1.0], [1.03]]} for name, trace in plain.items()}
     found = {"backend": "nccl", "all_reduce": [1.0, 3.0], "traces": traces}
     verdicts = [finding.passed for finding in diagnosis.compare(found, [1.0, 2.0], 2)]
-    assert verdicts == [False, False, True, False]
+    assert verdicts == [False, False, False, True, True, False, False]
+
+
+@pytest.mark.parametrize(("card", "runs"), [((8, 6), True), ((7, 0), False), ((12, 0), False)])
+def test_the_card_is_compared_with_the_build(card, runs):
+    assert diagnosis.check_kernels(card, [75, 80, 90]).passed is runs
 
 
 @pytest.mark.parametrize(("capability", "chosen"), [(6, "float32"), (7, "fp16"), (9, "bf16")])

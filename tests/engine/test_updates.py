@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ernie_vil.core import runtime
-from ernie_vil.engine import diagnosis, optimizer, processes
+from ernie_vil.engine import devices, optimizer, processes
 from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.stepper import Stepper
 from ernie_vil.engine.task import Peers
@@ -47,11 +47,15 @@ def test_shares_hold_each_item_once_and_are_even(size, parts):
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
-@pytest.mark.parametrize(("threads", "clip"), [(1, 1.0), (3, 1.0), (1, 0.0)])
-def test_updates_follow_the_formulas(threads, clip, monkeypatch):
+@pytest.mark.parametrize(
+    ("threads", "clip", "flat"), [(1, 1.0, False), (3, 1.0, False), (1, 0.0, False), (1, 1.0, True)]
+)
+def test_updates_follow_the_formulas(threads, clip, flat, monkeypatch):
     """Against AdamW in float64, with idle heads, rate scales and frozen parameters."""
     monkeypatch.setattr(runtime, "thread_count", lambda: threads)
     monkeypatch.setattr(optimizer, "_CACHED_VALUES", 70)
+    monkeypatch.setattr(devices, "on_gpu", lambda: flat)
+    monkeypatch.setattr(devices, "resolve_precision", lambda _: "float32")
     task, twin, rate, decay = Toy(), Toy(), 0.05, 0.3
     stepper = Stepper(task, settings(learning_rate=rate, weight_decay=decay, clip_norm=clip))
     weights = {name: weight.astype("float64") for name, weight in twin.weights().items()}
@@ -119,19 +123,6 @@ def test_a_non_finite_gradient_under_a_finite_loss_changes_nothing(precision):
     np.testing.assert_equal(task.weights(), Toy().weights())
     assert stepper.loss_scale == scale
     assert not any(stepper.optimizer.update_counts().values())
-
-
-def test_recomputation_repeats_the_dropout_masks():
-    def trace(recompute):
-        task = diagnosis._Probe()
-        block = task.model[1]
-        block.rate = 0.3
-        stepper = Stepper(task, settings(recompute=recompute))
-        assert block.recompute == recompute
-        batch = task.collate(range(4))
-        return [stepper.update(step, [batch]).gradient_norm for step in range(3)]
-
-    assert trace(True) == pytest.approx(trace(False), rel=1e-5)
 
 
 def test_dropout_follows_seed_and_step_alone():

@@ -61,6 +61,23 @@ def test_a_photo_that_went_bad_loses_its_old_features(folder, store, extractor):
     assert list(extract_photos(folder, store, extractor).skipped) == ["b.png"]
 
 
+@pytest.mark.parametrize("outage", ["dead links", "empty files", "zeros", "empty mount point"])
+def test_photos_that_are_away_for_a_while_keep_their_features(outage, folder, store, extractor):
+    names = [f"{number}.png" for number in range(10)]
+    disk = save_photos(folder / "disk", names)
+    extract_photos(folder, store, extractor)
+    for path in list(disk.iterdir()):
+        path.unlink()
+        if outage == "dead links":
+            path.symlink_to("/no/such/disk")
+        elif outage != "empty mount point":
+            path.write_bytes(bytes(99 * (outage == "zeros")))
+    assert len(extract_photos(folder, store, extractor).skipped) == 10
+    assert len(stored(store)) == 16
+    extract_photos(folder, store, extractor, prune=True)
+    assert stored(store).keys() == set(NAMES)
+
+
 def test_a_wrong_folder_or_other_settings_leave_the_store_alone(folder, store, extractor):
     extract_photos(folder, store, extractor)
     with pytest.raises(InputError, match="6 of its 6 photos are not in"):
