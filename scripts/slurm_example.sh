@@ -16,7 +16,8 @@ set -eu
 MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 MASTER_PORT=${MASTER_PORT:-$((20000 + SLURM_JOB_ID % 10000))}
 export MASTER_ADDR MASTER_PORT
+# Since Slurm 22.05, srun does not inherit --cpus-per-task.
+export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-1}"
 
 # One task for each GPU. If one fails, Slurm ends the others, which would otherwise wait for it.
-# Since Slurm 22.05, srun does not inherit --cpus-per-task.
-exec srun --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" python -m ernie_vil "$@"
+exec srun --kill-on-bad-exit=1 python -m ernie_vil "$@"

@@ -132,13 +132,14 @@ def test_the_slurm_example_starts_tasks_that_train_together(alone, tmp_path):
     (tmp_path / "scontrol").write_text("#!/bin/sh\nprintf '127.0.0.1\\n127.0.0.1\\n'\n")
     (tmp_path / "srun").write_text(
         '#!/bin/sh\n[ "$2 $3 $4" = "python -m ernie_vil" ] || exit 9\nshift 4\n'
+        '[ "$SRUN_CPUS_PER_TASK" = 6 ] || exit 8\n'
         "export SLURM_STEP_NUM_TASKS=2 SLURM_LOCALID=0 GLOO_SOCKET_IFNAME=lo\n"
         'SLURM_PROCID=1 "$@" &\nSLURM_PROCID=0 "$@" && wait $!\n'
     )
     for name in ("scontrol", "srun"):
         (tmp_path / name).chmod(0o755)
     env = {"SLURM_JOB_NODELIST": "n[1-2]", "SLURM_JOB_ID": "1", "MASTER_PORT": str(free_port())}
-    env["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    env |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_CPUS_PER_TASK": "6"}
     words = command({"output": tmp_path / "run"})
     result = run("sh", ROOT / "scripts/slurm_example.sh", *words, env=env, timeout=120)
     assert result.stdout == "trained on 2\n"
