@@ -80,7 +80,7 @@ class Weights(dict[str, np.ndarray]):
             raise InputError(f"has no weight {name}", self.path, remedy=remedy)
         array = super().__getitem__(name)
         if array.dtype.kind != "f":
-            remedy = "Use weights that are not quantised."
+            remedy = "Use weights that were saved in float32 or float16."
             raise InputError(f"{name} is stored as {array.dtype}", self.path, remedy=remedy)
         self._taken.add(name)
         return array

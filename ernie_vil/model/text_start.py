@@ -1,7 +1,6 @@
 """Start the text stream from BERT or ERNIE, as Transformers or PaddleNLP saves them."""
 
 import importlib.util
-import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -16,8 +15,9 @@ from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path, cache_folder, read_json
 from ernie_vil.data.tokenizer import SPECIAL_TOKENS, WordPiece
+from ernie_vil.formats.bert import block_names, plain_name
 from ernie_vil.formats.safe_pickle import load_pickle
-from ernie_vil.formats.weights import read_safetensors
+from ernie_vil.formats.weights import Arrays, Weights, map_safetensors
 from ernie_vil.model.config import NetworkConfig
 
 _CONFIGS = ("config.json", "model_config.json")
@@ -31,23 +31,13 @@ for kind in (AutoModel, AutoTokenizer):
     kind.from_pretrained(sys.argv[1]).save_pretrained(sys.argv[2])
 """
 
-# Our name: Transformers' name, then PaddleNLP's.
-_EMBEDDINGS = {
-    "encoder.words": ("embeddings.word_embeddings",) * 2,
-    "encoder.positions": ("embeddings.position_embeddings",) * 2,
-    "encoder.segments": ("embeddings.token_type_embeddings",) * 2,
-    "encoder.text_norm": ("embeddings.LayerNorm", "embeddings.layer_norm"),
+_TABLES = {
+    "encoder.words": "embeddings.word_embeddings",
+    "encoder.positions": "embeddings.position_embeddings",
+    "encoder.segments": "embeddings.token_type_embeddings",
 }
-_LAYER_PARTS = {
-    "attention.query": ("attention.self.query", "self_attn.q_proj"),
-    "attention.key": ("attention.self.key", "self_attn.k_proj"),
-    "attention.value": ("attention.self.value", "self_attn.v_proj"),
-    "attention.output": ("attention.output.dense", "self_attn.out_proj"),
-    "attention_norm": ("attention.output.LayerNorm", "norm1"),
-    "up": ("intermediate.dense", "linear1"),
-    "down": ("output.dense", "linear2"),
-    "ffn_norm": ("output.LayerNorm", "norm2"),
-}
+# Transformers' name, then PaddleNLP's.
+_EMBEDDING_NORM = ("embeddings.LayerNorm", "embeddings.layer_norm")
 _WORD_HEAD = {
     "heads.words.transform": ("cls.predictions.transform.dense", "cls.predictions.transform"),
     "heads.words.norm": ("cls.predictions.transform.LayerNorm", "cls.predictions.layer_norm"),
@@ -175,42 +165,23 @@ def _read_tokenizer(folder: Path) -> WordPiece:
     return WordPiece(model["vocab"], lower_case=lower_case)
 
 
-def _read_weights(path: Path, settings: dict[str, Any]) -> dict[str, np.ndarray]:
-    saved = read_safetensors(path) if path.suffix == ".safetensors" else load_pickle(path)
-    arrays = {
-        _plain_name(name): array
-        for name, array in (saved.items() if isinstance(saved, dict) else ())
-        if isinstance(array, np.ndarray)
+def _read_weights(path: Path, settings: dict[str, Any]) -> Arrays:
+    saved = map_safetensors(path) if path.suffix == ".safetensors" else load_pickle(path)
+    items = saved.items() if isinstance(saved, dict) else ()
+    theirs = Weights({plain_name(str(n)): x for n, x in items if isinstance(x, np.ndarray)}, path)
+    by_paddle = "embeddings.layer_norm.weight" in theirs
+    weights = {f"{ours}.weight": theirs[f"{name}.weight"] for ours, name in _TABLES.items()}
+    names = {"encoder.text_norm": _EMBEDDING_NORM[by_paddle]} | {
+        f"encoder.text_layers.{number}.{ours}": name
+        for number in range(settings.get("num_hidden_layers", 12))
+        for ours, name in block_names(number, paddlenlp=by_paddle).items()
     }
-
-    def take(name: str) -> np.ndarray:
-        if name not in arrays or arrays[name].dtype.kind != "f":  # Paddle's bfloat16 is uint16
-            remedy = "Download it again, or save it unfused in float32."
-            raise InputError(f"no float32 or float16 weights for {name}", path, remedy=remedy)
-        return arrays[name].astype(np.float32, copy=False)
-
-    by_paddle = "embeddings.layer_norm.weight" in arrays
-    layers = "encoder.layers" if by_paddle else "encoder.layer"
-    names = {ours: theirs[by_paddle] for ours, theirs in _EMBEDDINGS.items()} | {
-        f"encoder.text_layers.{i}.{ours}": f"{layers}.{i}.{theirs[by_paddle]}"
-        for i in range(settings.get("num_hidden_layers", 12))
-        for ours, theirs in _LAYER_PARTS.items()
-    }
-    weights = {}
-    if bias := next((b for b in _WORD_BIASES if f"cls.predictions.{b}" in arrays), None):
-        weights["heads.words.bias"] = take(f"cls.predictions.{bias}")
-        names |= {ours: theirs[by_paddle] for ours, theirs in _WORD_HEAD.items()}
-    for ours, theirs in names.items():
-        weight, is_table = take(f"{theirs}.weight"), theirs.endswith("_embeddings")
-        weights[f"{ours}.weight"] = weight if by_paddle or is_table else weight.T
-        if not is_table:
-            weights[f"{ours}.bias"] = take(f"{theirs}.bias")
+    if bias := next((b for b in _WORD_BIASES if f"cls.predictions.{b}" in theirs), None):
+        weights["heads.words.bias"] = theirs[f"cls.predictions.{bias}"]
+        names |= {ours: name[by_paddle] for ours, name in _WORD_HEAD.items()}
+    weights |= theirs.layers(names, transposed=not by_paddle)
     if settings.get("use_task_id"):  # every token gets the same task row, and one segment row
-        task = take(_TASKS)[settings.get("task_id", 0)]
+        task = theirs[_TASKS][settings.get("task_id", 0)]
         weights["encoder.segments.weight"] = weights["encoder.segments.weight"] + task
+    theirs.report_unused("pooler.*", "cls.seq_relationship.*", "cls.predictions.decoder*")
     return weights
-
-
-def _plain_name(name: str) -> str:
-    name = re.sub(r"^(bert|ernie)\.", "", str(name))
-    return name.replace("LayerNorm.gamma", "LayerNorm.weight").replace(".beta", ".bias")

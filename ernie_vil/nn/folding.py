@@ -7,18 +7,29 @@ H heads, Q and K for the padded query and key lengths, and D for the head size.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import paddle
 from paddle import Tensor
 
 from ernie_vil.nn.kernels import repeat_row, take_rows
+from ernie_vil.nn.layers import Linear
 from ernie_vil.nn.sequences import Sequences
 
-if TYPE_CHECKING:
-    from ernie_vil.nn.attention import Attention
 
-Form = Callable[["Attention", Tensor, Sequences, Tensor, Sequences], Tensor]
+class Projections(Protocol):
+    """What the folded forms need of `nn.attention.Attention`."""
+
+    heads: int
+    query: Linear
+    key: Linear
+    value: Linear
+    output: Linear
+
+    def weigh(self, scores: Tensor, mask: Tensor, /) -> Tensor: ...
+
+
+Form = Callable[[Projections, Tensor, Sequences, Tensor, Sequences], Tensor]
 
 # Measured on a CPU, in multiply-adds of a large product.
 _SMALL_PRODUCT_COST = 1.5
@@ -27,7 +38,7 @@ _EXTRA_CALLS_COST = 2e7
 
 
 def cheapest(
-    attention: "Attention", x: Tensor, queries: Sequences, source: Tensor, keys: Sequences
+    attention: Projections, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences
 ) -> Form | None:
     """The folded form that saves the most work, or None if the plain form is cheaper."""
     (rows, width), (source_rows, source_width) = x.shape, source.shape
@@ -49,7 +60,7 @@ def cheapest(
 
 
 def into_queries(
-    attention: "Attention", x: Tensor, queries: Sequences, source: Tensor, keys: Sequences
+    attention: Projections, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences
 ) -> Tensor:
     """Few queries read the source as it is. The key bias drops out of the softmax."""
     heads = attention.heads
@@ -60,15 +71,15 @@ def into_queries(
     weights = attention.weigh(scores, keys.hidden_from(queries, heads).flatten(1, 2))
     places = queries.head_places(heads)
     mixed = take_rows(paddle.matmul(weights, padded).flatten(0, 1), places.T.contiguous())
-    seen = _swap_axes(paddle.matmul(mixed, value)).flatten(1)  # [N, HD]
+    attended = _swap_axes(paddle.matmul(mixed, value)).flatten(1)  # [N, HD]
     # Dropout keeps the weights from summing to one, so the value bias is weighted too.
     totals = take_rows(weights.sum(-1).reshape([-1, 1]), places).reshape([-1, heads])
-    seen = seen + paddle.matmul(totals, _bias_by_head(attention.value.bias, heads))
-    return attention.output(seen)
+    attended = attended + paddle.matmul(totals, _bias_by_head(attention.value.bias, heads))
+    return attention.output(attended)
 
 
 def into_keys(
-    attention: "Attention", x: Tensor, queries: Sequences, source: Tensor, keys: Sequences
+    attention: Projections, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences
 ) -> Tensor:
     """Few keys absorb the query matrix, and their values absorb the output matrix."""
     heads, (count, length) = attention.heads, queries.rows.shape
@@ -86,8 +97,8 @@ def into_keys(
     weights = attention.weigh(
         scores.reshape(shape), keys.hidden_from(queries, heads).reshape(shape)
     )
-    seen = queries.unpad(paddle.matmul(weights.flatten(2), answers))
-    return seen + repeat_row(attention.output.bias, seen.shape[0])
+    attended = queries.unpad(paddle.matmul(weights.flatten(2), answers))
+    return attended + repeat_row(attention.output.bias, attended.shape[0])
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:

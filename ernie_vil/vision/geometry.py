@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ernie_vil.metrics.boxes import iou
+
 SAME_PLACE = 0.7
 """The IoU above which a box only repeats a better one."""
 
@@ -22,7 +24,7 @@ def choose(
     """
     kept: list[int] = []
     repeats: list[int] = []
-    overlaps = _iou(boxes)
+    overlaps = iou(boxes[:, None], boxes)
     for index in np.argsort(-scores, kind="stable"):
         if len(kept) >= (most if scores[index] > threshold else fewest):
             break
@@ -47,10 +49,3 @@ def pooling_shares(boxes: np.ndarray, side: int) -> np.ndarray:
     covered = (np.minimum(ends, edges + 1) - np.maximum(starts, edges)).clip(0)
     across, down = (covered / covered.sum(axis=2, keepdims=True)).swapaxes(0, 1)
     return (down[:, :, None] * across[:, None]).reshape(len(boxes), side * side).astype(np.float32)
-
-
-def _iou(boxes: np.ndarray) -> np.ndarray:
-    low, high = boxes[:, :2], boxes[:, 2:]
-    sides = np.minimum(high[:, None], high) - np.maximum(low[:, None], low)
-    shared, areas = sides.clip(0).prod(axis=2), (high - low).prod(axis=1)
-    return shared / np.maximum(areas[:, None] + areas - shared, 1e-12)

@@ -97,7 +97,7 @@ def test_the_configuration_of_older_paddlenlp(folder, inside_a_task):
         ({"model_type": "roberta"}, "type 'roberta' cannot start"),
         ({"position_embedding_type": "relative_key"}, "no relative positions"),
         ({"num_attention_heads": 4}, "num_attention_heads is 4, the network's 2"),
-        ({"num_hidden_layers": 3}, "weights for encoder.layers.2.self_attn.q_proj"),
+        ({"num_hidden_layers": 3}, "no weight encoder.layers.2.self_attn.q_proj"),
         ({"use_task_id": True}, "task_type_embeddings"),
         ({"hidden_act": "swish"}, "hidden_act"),
     ],
@@ -116,7 +116,8 @@ def test_a_missing_file_is_named(folder, name):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [(np.ones((15, 8), np.uint16), "no float32"), (print, "was not run")]
+    ("value", "message"),
+    [(np.ones((15, 8), np.uint16), "stored as uint16"), (print, "was not run")],
 )
 def test_weights_must_be_floats(folder, value, message):
     weights = {"embeddings.word_embeddings.weight": value}
