@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock
 
-from ernie_vil.core.files import atomic_path, file_digest, write_json
+from ernie_vil.core.files import PARTIAL_SUFFIX, atomic_path, file_digest, write_json
 
 _MANIFEST = "manifest.json"
 _DIGESTED_BYTES = 1 << 16  # of larger files only the size is checked, so that a start stays quick
@@ -19,6 +20,8 @@ def cached_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f"{folder.name}.lock")):
             if not _is_whole(folder):
+                for killed in folder.parent.glob(f".{folder.name}.*{PARTIAL_SUFFIX}"):
+                    shutil.rmtree(killed, ignore_errors=True)
                 with atomic_path(folder) as partial:
                     partial.mkdir()
                     fill(partial)

@@ -4,16 +4,19 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
+from zipfile import BadZipFile
 
 import numpy as np
 
 from ernie_vil.core.cache import cached_folder, write_stamp
 from ernie_vil.core.files import (
+    atomic_path,
     cache_folder,
     file_digest,
     require_file,
@@ -46,13 +49,23 @@ def content_digest(path: Path) -> str:
     return _remembered([require_file(path).resolve()], lambda: file_digest(path))
 
 
-def folder_digest(folder: Path, files: Sequence[Path]) -> str:
-    """Of the files' content and their names below `folder`, remembered likewise."""
+def folder_digest(folder: Path, list_files: Callable[[], Sequence[Path]]) -> str:
+    """Of the files' content and their names below `folder`, remembered likewise.
+
+    A download of img2dataset may hold millions of files, and is written once. It is listed again
+    only when one of its shards is written to, or gains, loses or renames a file.
+    """
 
     def digest() -> str:
-        return key_of([(file.relative_to(folder), content_digest(file)) for file in files])
+        files = list_files()
+        return _remembered(
+            [folder, *files],
+            lambda: key_of([(file.relative_to(folder), content_digest(file)) for file in files]),
+        )
 
-    return _remembered([folder, *files], digest)
+    if (folder / "00000_stats.json").is_file():
+        return _remembered([folder, *sorted(filter(Path.exists, folder.iterdir()))], digest)
+    return digest()
 
 
 def _remembered(paths: Sequence[Path], digest: Callable[[], str]) -> str:
@@ -75,6 +88,21 @@ def cached_arrays(kind: str, key: str, build: Callable[[], Iterable[Arrays]]) ->
     """`build` yields chunks, which are joined name by name. Only one process runs it."""
     folder = cache_folder(kind) / f"{key}-{_BUILDERS_VERSION}"
     return _mapped(cached_folder(folder, lambda partial: _write(partial, build())))
+
+
+def resumable(key: str, chunks_from: Callable[[int], Iterable[Arrays]]) -> Iterator[Arrays]:
+    """For a long `build`: the chunks that an interrupted one saved, and then those after them."""
+    folder, done = cache_folder("unfinished") / f"{key}-{_BUILDERS_VERSION}", 0
+    with suppress(OSError, ValueError, EOFError, BadZipFile):  # the first absent or damaged one
+        while True:
+            with np.load(folder / f"{done}.npz") as saved:
+                yield dict(saved)
+            done += 1
+    for number, chunk in enumerate(chunks_from(done), done):
+        with atomic_path(folder / f"{number}.npz") as partial, partial.open("wb") as file:
+            np.savez(file, **chunk)
+        yield chunk
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _mapped(folder: Path) -> Arrays:

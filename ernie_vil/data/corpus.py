@@ -4,8 +4,8 @@ Each cache is keyed by the content of all that it was made from, so none can be 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import accumulate, chain
+from functools import cached_property, partial
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from ernie_vil.data.array_cache import (
     folder_digest,
     key_of,
     ragged,
+    resumable,
     strings,
 )
 from ernie_vil.data.features import FeatureSource, open_features
@@ -142,10 +143,10 @@ class _Part:
 
     def __init__(self, source: Source, tokenizer: Tokenizer) -> None:
         self.source, self.tokenizer = source, tokenizer
-        files = caption_files(source.path)
         # In a folder of photos, a caption's file name says which photo it describes.
+        files = partial(caption_files, source.path)
         folder = [folder_digest(source.path, files)] if source.path.is_dir() else []
-        digests = [] if folder else list(map(content_digest, files))
+        digests = [] if folder else list(map(content_digest, files()))
         self.key = key_of(digests, folder, source.split, tokenizer.digest)
         self.arrays = cached_arrays("captions", self.key, self._tokenise)
         self.tokens, self.texts = Ragged(self.arrays, "tokens"), Ragged(self.arrays, "texts")
@@ -189,7 +190,7 @@ class _Part:
 
         graphs = self.source.graphs
         key = key_of(self.key, parser_identity(), graphs and content_digest(graphs))
-        return Ragged(cached_arrays("nodes", key, self._parse), "nodes")
+        return Ragged(cached_arrays("nodes", key, lambda: resumable(key, self._parse)), "nodes")
 
     def given_graphs(self) -> dict[str, SceneGraph]:
         """The user's graphs, by their text."""
@@ -203,8 +204,16 @@ class _Part:
 
     def _tokenise(self) -> Iterator[Arrays]:
         photos: dict[str, int] = {}
+        yield from resumable(self.key, partial(self._tokenise_from, photos))
+        if not photos:
+            raise InputError("holds no captions", self.source.path, remedy="Check the path.")
+        yield strings("names", photos)
+
+    def _tokenise_from(self, photos: dict[str, int], first_chunk: int) -> Iterator[Arrays]:
         captions = read_captions(self.source.path, self.source.split)
-        progress = tqdm(captions, "Reading captions", unit="", disable=None, delay=2)
+        progress = iter(tqdm(captions, "Reading captions", unit="", disable=None, delay=2))
+        for caption in islice(progress, first_chunk * _CHUNK):
+            photos.setdefault(caption.image, len(photos))
         for chunk in chunked(progress, _CHUNK):
             ids = [pieces.ids for pieces in self.tokenizer.split([c.text for c in chunk])]
             yield {
@@ -216,12 +225,10 @@ class _Part:
                 ),
                 "lines": np.array([c.line for c in chunk], np.int32),
             }
-        if not photos:
-            raise InputError("holds no captions", self.source.path, remedy="Check the path.")
-        yield strings("names", photos)
 
-    def _parse(self) -> Iterator[Arrays]:
-        graphs = tqdm(self._graphs(), "Parsing", len(self.texts), unit="", disable=None, delay=2)
+    def _parse(self, first_chunk: int) -> Iterator[Arrays]:
+        left = range(len(self.texts))[first_chunk * _CHUNK :]
+        graphs = tqdm(self._graphs(left), "Parsing", len(left), unit="", disable=None, delay=2)
         for chunk in chunked(graphs, _CHUNK):
             pieces = self.tokenizer.split([graph.text for graph in chunk])
             rows = [locate_nodes(graph, p.spans) for graph, p in zip(chunk, pieces, strict=True)]
@@ -229,12 +236,12 @@ class _Part:
             # No network reads that far, so nodes beyond are cut either way.
             yield ragged("nodes", nodes.clip(max=2**15 - 1).astype(np.int16), map(len, rows))
 
-    def _graphs(self) -> Iterator[SceneGraph]:
+    def _graphs(self, rows: range) -> Iterator[SceneGraph]:
         """The user's graph for a caption with the same text, and the parser's for the rest."""
         from ernie_vil.scene_graph.parser import parse_captions
 
         def texts() -> Iterator[str]:
-            return map(self.texts.text, range(len(self.texts)))
+            return map(self.texts.text, rows)
 
         given = self.given_graphs()
         parsed = parse_captions(text for text in texts() if text not in given)

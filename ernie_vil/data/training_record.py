@@ -3,10 +3,12 @@
 A record is a sorted set of 64-bit digests for each kind of example:
     photos      every photo that any stage saw
     captions    the photos whose captions it learned from
-    questions, expressions, ...     a photo together with the text about it
+    questions, expressions, vcr     a photo together with the text about it
+    pages, texts, pairs             the labelled examples of LiLT, PIXEL and Pix2Struct
 """
 
 import hashlib
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.model_folder import find_model, require_format
 
@@ -75,9 +78,11 @@ class TrainingRecord:
     kinds: Digests = field(default_factory=dict)
 
     @classmethod
-    def read(cls, model: Path | None) -> "TrainingRecord":
-        """That of a model or run folder. It is empty, and false, for a model that keeps none."""
-        if model is None or not model.is_dir() or not (path := find_model(model) / FILE).exists():
+    def read(cls, model: str | os.PathLike | None) -> "TrainingRecord":
+        """That of a folder or hub name. It is empty, and false, for a model that keeps none."""
+        if not model or not (os.path.isdir(model) or hub.is_name(os.fspath(model))):
+            return cls()
+        if not (path := find_model(model) / FILE).exists():
             return cls()
         try:
             with safetensors.safe_open(path, "numpy") as file:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.data.training_record import TrainingRecord
 from ernie_vil.lilt import building
 from ernie_vil.lilt.formats import page_files
 from ernie_vil.lilt.formats.forms import page_from_json, report_unknown_sizes
@@ -23,6 +24,7 @@ from ernie_vil.lilt.network import Lilt
 from ernie_vil.lilt.predicting import MIN_LINK_SCORE, Linking, Reading, read_all
 from ernie_vil.lilt.results import Category, Entity, Form, Pair
 from ernie_vil.lilt.scoring import score_pages
+from ernie_vil.lilt.task import page_digests
 from ernie_vil.lilt.training import TRAINING
 
 logger = logging.getLogger(__name__)
@@ -34,7 +36,7 @@ T = TypeVar("T")
 
 def load(model: AnyPath) -> "Model":
     """Load a model folder, a run's folder, or a Transformers checkpoint by folder or hub name."""
-    return Model(building.load_network(model), os.fspath(model))
+    return Model(building.load_network(model), os.fspath(model), TrainingRecord.read(model))
 
 
 def read_pages(*paths: AnyPath, repair: bool = False) -> list[Page]:
@@ -55,7 +57,8 @@ def join(layout: AnyPath, text: AnyPath, out: AnyPath, *, layers: int | None = N
 class Model:
     """Threads may share a model. They take turns in the network, which uses every core."""
 
-    def __init__(self, network: Lilt, name: str) -> None:
+    def __init__(self, network: Lilt, name: str, trained_on: TrainingRecord | None = None) -> None:
+        self.trained_on = trained_on or TrainingRecord()
         self.network, self.name, self.heads = network, name, network.card.heads
         self._turn = threading.RLock()
         if self.heads.tags[:1] == ("LABEL_0",):
@@ -128,7 +131,8 @@ class Model:
         """Scores in percent, on a list of annotated pages or all those of a file or folder."""
         listed = read_pages(pages) if isinstance(pages, AnyPath) else _pages(pages)
         with self._turn:
-            return score_pages(self.network, listed, _linking(min_score, one_question))
+            scores = score_pages(self.network, listed, _linking(min_score, one_question))
+        return scores | self.trained_on.overlap(page_digests(listed)).marks()
 
     def require(self, head: str) -> None:
         if not getattr(self.heads, head):

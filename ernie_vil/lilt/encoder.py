@@ -24,6 +24,7 @@ from ernie_vil.lilt.config import LiltConfig
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.layers import Embedding, LayerNorm, Linear
 from ernie_vil.nn.recompute import Recomputable
+from ernie_vil.nn.upload import upload
 
 
 class States(NamedTuple):
@@ -41,7 +42,7 @@ class TextEmbeddings(paddle.nn.Layer):
         self.norm = LayerNorm(config.width, config.epsilon)
 
     def forward(self, ids: np.ndarray, positions: Tensor) -> Tensor:
-        return self.norm(self.words(paddle.to_tensor(ids)) + self.positions(positions))
+        return self.norm(self.words(upload(ids)) + self.positions(positions))
 
 
 class LayoutEmbeddings(paddle.nn.Layer):
@@ -61,12 +62,12 @@ class LayoutEmbeddings(paddle.nn.Layer):
         left, top, right, bottom = boxes.T
         tables = self.x, self.y, self.x, self.y, self.h, self.w
         columns = left, top, right, bottom, bottom - top, right - left
-        parts = [table(paddle.to_tensor(x)) for table, x in zip(tables, columns, strict=True)]
+        parts = [table(upload(x)) for table, x in zip(tables, columns, strict=True)]
         rows = self.project(paddle.concat(parts, axis=1)) + self.positions(positions)
         if self.neighbours is not None:
             # Every window starts and ends with a box of zeros, so none sees into the next.
             around = [geometry.offsets(np.roll(boxes, step, 0), boxes) for step in (1, -1)]
-            rows = rows + self.neighbours(paddle.to_tensor(np.concatenate(around, axis=1)))
+            rows = rows + self.neighbours(upload(np.concatenate(around, axis=1)))
         return self.norm(rows)
 
 
@@ -126,7 +127,7 @@ class Encoder(paddle.nn.Layer):
     ) -> States:
         """With `detach`, as in pretraining, the layout stream cannot teach the text's scores."""
         rate = self.rate if self.training else 0
-        positions, extents = paddle.to_tensor(positions_of(lengths)), Extents(lengths)
+        positions, extents = upload(positions_of(lengths)), Extents(lengths)
         text = dropout(self.text(ids, positions), rate)
         layout = dropout(self.layout(boxes, positions), rate)
         for layer in self.layers:

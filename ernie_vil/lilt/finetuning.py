@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
 
@@ -17,6 +16,7 @@ from ernie_vil.lilt.predicting import Linking
 from ernie_vil.lilt.scoring import gold_links, score_pages
 from ernie_vil.lilt.task import PageTask
 from ernie_vil.lilt.windows import Tokens, Windows
+from ernie_vil.nn.upload import upload
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class FormTask(PageTask[FormInputs]):
         if links := inputs.links:
             sides = self.model.links.sides(self.model.read(states, links.entity_rows))
             logits = self.model.links(sides, links.questions, links.answers, links.features)
-            wanted = paddle.to_tensor(links.linked, "float32")
+            wanted = upload(np.asarray(links.linked, np.float32))
             loss = F.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
             losses["links"] = loss * self.recipe.forms.link_weight
         return losses
@@ -121,4 +121,4 @@ class ClassTask(PageTask[ClassInputs]):
 
 
 def cross_entropy(logits: Tensor, wanted: np.ndarray) -> Tensor:
-    return F.cross_entropy(logits.astype("float32"), paddle.to_tensor(wanted), reduction="sum")
+    return F.cross_entropy(logits.astype("float32"), upload(wanted), reduction="sum")

@@ -10,6 +10,7 @@ from ernie_vil.lilt.config import LiltConfig
 from ernie_vil.nn import kernels
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.layers import LayerNorm, Linear
+from ernie_vil.nn.upload import upload
 
 CELLS = 7
 """Key points are located in a grid of so many cells a side."""
@@ -60,9 +61,9 @@ class LinkHead(paddle.nn.Layer):
         features: np.ndarray,
     ) -> Tensor:
         """[P] logits."""
-        question = kernels.take_rows(sides[0], paddle.to_tensor(questions))
-        answer = kernels.take_rows(sides[1], paddle.to_tensor(answers))
-        place = self.place_score(F.relu(self.place(paddle.to_tensor(features))))
+        question = kernels.take_rows(sides[0], upload(questions))
+        answer = kernels.take_rows(sides[1], upload(answers))
+        place = self.place_score(F.relu(self.place(upload(features))))
         return paddle.dot(question, answer).astype("float32") + place.flatten().astype("float32")
 
 

@@ -20,6 +20,7 @@ from ernie_vil.lilt.windows import Windows
 from ernie_vil.nn import kernels
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.layers import Linear
+from ernie_vil.nn.upload import upload
 from ernie_vil.nn.weights import write_safetensors
 
 _ROWS_AT_ONCE = 2048
@@ -68,7 +69,7 @@ class Lilt(paddle.nn.Layer):
 
     def read(self, states: States, rows: np.ndarray, *, layout: bool = True) -> Tensor:
         """What a head sees of these rows."""
-        index = paddle.to_tensor(rows)
+        index = upload(rows)
         streams = states if layout else states[:1]
         x = paddle.concat([kernels.take_rows(stream, index) for stream in streams], axis=1)
         return dropout(x, self.card.network.dropout if self.training else 0)
@@ -80,7 +81,7 @@ class Lilt(paddle.nn.Layer):
         """[pages, classes]: the mean over a page's windows, each read at its first token."""
         x = self.read(states, starts_of(batch.lengths), layout=self.card.heads.read_layout)
         owned = batch.owners == np.arange(len(batch.rows))[:, None]
-        shares = paddle.to_tensor(owned / owned.sum(1, keepdims=True), "float32")
+        shares = upload(np.asarray(owned / owned.sum(1, keepdims=True), np.float32))
         return paddle.matmul(shares, self.classes(x).astype("float32"))
 
     def save(self, folder: Path) -> None:

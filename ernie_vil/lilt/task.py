@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.training_record import Digests, TrainingRecord, as_digests, digest_of
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.task import Inputs
 from ernie_vil.lilt.building import rate_scales
@@ -28,6 +29,8 @@ class PageTask(EpochTask[Draw, Inputs]):
         self.model, self.recipe, self.pages, self.held_out = model, recipe, pages, held_out
         self.epochs = Epochs(len(pages), recipe.train.batch_size, recipe.train.seed)
         self.steps_per_epoch = self.epochs.steps
+        labelled = {} if recipe.task == "pretrain" else page_digests(pages)
+        self.trained_on = TrainingRecord.read(recipe.model.init).adding(labelled)
 
     def plan(self, step: int) -> Sequence[Draw]:
         return self.epochs.at(step)
@@ -62,6 +65,10 @@ class PageTask(EpochTask[Draw, Inputs]):
 
     def rate_scales(self) -> Mapping[str, float]:
         return rate_scales(self.model, self.recipe.model)
+
+
+def page_digests(pages: Sequence[Page]) -> Digests:
+    return {"pages": as_digests(digest_of(*page.words) for page in pages)}
 
 
 def _digest(pages: Sequence[Page]) -> str:

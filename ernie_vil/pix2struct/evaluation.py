@@ -13,7 +13,7 @@ from tqdm import tqdm
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import write_json, write_text
 from ernie_vil.pix2struct.metrics.generated import score_texts
-from ernie_vil.pix2struct.pairs import Pair
+from ernie_vil.pix2struct.pairs import Pair, pair_digests
 from ernie_vil.pix2struct.patches import Request, open_picture
 from ernie_vil.pix2struct.reader import Generated, Pix2Struct, verdict
 
@@ -53,7 +53,8 @@ def evaluate(
         for kind in sorted({pairs[at].kind for at in scored} - {""})
     }
     cut_short = sum(not answer.complete for answer in answers)
-    return {**_scores(pairs, texts, scored), "cut_short": cut_short, "kinds": kinds}
+    marks = model.trained_on.overlap(pair_digests(pairs)).marks()
+    return {**_scores(pairs, texts, scored), "cut_short": cut_short, "kinds": kinds, **marks}
 
 
 def predict(

@@ -16,6 +16,7 @@ from ernie_vil.nn.kernels import repeat_row, take_rows
 from ernie_vil.nn.layers import Embedding, Linear, RMSNorm
 from ernie_vil.nn.recompute import Recomputable
 from ernie_vil.nn.sequences import HIDDEN, Sequences
+from ernie_vil.nn.upload import upload
 from ernie_vil.nn.weights import initialise
 from ernie_vil.pix2struct.config import NetworkConfig
 from ernie_vil.pix2struct.patches import PATCH_VALUES, Patches
@@ -93,7 +94,7 @@ class Network(paddle.nn.Layer):
                 layer.weight.set_value(layer.weight * (layer.weight.shape[0] * shrink) ** -0.5)
 
     def encode(self, patches: Patches, images: Sequences) -> Tensor:
-        pixels, rows, columns = map(paddle.to_tensor, patches)
+        pixels, rows, columns = map(upload, patches)
         x = self.projection(pixels) + self.rows(rows) + self.columns(columns)
         x = dropout(x, self.config.dropout * self.training)
         for block in self.encoder:
@@ -104,7 +105,7 @@ class Network(paddle.nn.Layer):
         self, tokens: np.ndarray, texts: Sequences, memory: Tensor, images: Sequences
     ) -> Tensor:
         rate, offsets = self.config.dropout * self.training, self._offsets(*texts.rows.shape)
-        x = dropout(self.tokens(paddle.to_tensor(tokens)), rate)
+        x = dropout(self.tokens(upload(tokens)), rate)
         for block in self.decoder:
             x = block(x, texts, offsets, memory, images)
         return self.logits(dropout(self.decoder_norm(x), rate))
@@ -117,7 +118,7 @@ class Network(paddle.nn.Layer):
         """[S, heads, L, L]: a bias by distance. It hides later tokens, and so all padding."""
         distances = np.subtract.outer(np.arange(length), np.arange(length))
         classes = np.where(distances < 0, self.config.buckets, self.config.buckets_of(distances))
-        one = take_rows(self.offset_table(), paddle.to_tensor(classes.ravel())).T.flatten()
+        one = take_rows(self.offset_table(), upload(classes.ravel())).T.flatten()
         return repeat_row(one, count).reshape([count, -1, length, length])
 
 

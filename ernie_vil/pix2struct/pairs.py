@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path, PureWindowsPath
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json, read_text
+from ernie_vil.data.training_record import Digests, as_digests, digest_of
 from ernie_vil.formats.documents import document_rows, is_document
 from ernie_vil.formats.photos import SUFFIXES, is_hidden
 from ernie_vil.formats.tables import IMAGE_NAMES, Row, first_lines, read_table, unescape_formula
@@ -51,6 +52,16 @@ class Pair:
 
     def request(self) -> Request:
         return Request(self.image, self.prompt, self.box)
+
+
+def pair_digests(pairs: Iterable[Pair]) -> Digests:
+    """An image counts by its file's size, since reading them all would delay each start."""
+
+    def digest(pair: Pair) -> int:
+        size = pair.image.stat().st_size if pair.image.is_file() else 0
+        return digest_of(size, pair.prompt, str(pair.box), *pair.targets)
+
+    return {"pairs": as_digests(map(digest, pairs))}
 
 
 def read_pairs(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.data.training_record import TrainingRecord
 from ernie_vil.engine import devices
 from ernie_vil.pix2struct.chart_text import Table, parse_table
 from ernie_vil.pix2struct.config import MAX_TOKENS, ModelCard
@@ -40,6 +41,7 @@ class Pix2Struct:
 
     def __init__(self, description: Description, backend: Backend, batch_size: int) -> None:
         self.description, self.backend, self.batch_size = description, backend, batch_size
+        self.trained_on = TrainingRecord()
 
     @classmethod
     def load(
@@ -61,7 +63,9 @@ class Pix2Struct:
             backend = PaddleBackend(description.network(weights), "bf16" if half else "float32")
         else:
             backend = OnnxBackend(description.card.network, weights, int8=fast)
-        return cls(description, backend, batch_size or _fitting_batch(description.card, fast))
+        reader = cls(description, backend, batch_size or _fitting_batch(description.card, fast))
+        reader.trained_on = TrainingRecord.read(model)
+        return reader
 
     def generate(
         self,

@@ -13,14 +13,16 @@ import paddle.nn.functional as F
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.epochs import Epochs
-from ernie_vil.engine import devices, processes
+from ernie_vil.data.training_record import TrainingRecord
+from ernie_vil.engine import processes
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.recipes import Training
 from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.nn.upload import upload
 from ernie_vil.pix2struct.mixture import Mixture
 from ernie_vil.pix2struct.network import Network
-from ernie_vil.pix2struct.pairs import Pair, read_pairs
+from ernie_vil.pix2struct.pairs import Pair, pair_digests, read_pairs
 from ernie_vil.pix2struct.patches import Patches
 from ernie_vil.pix2struct.recipe import Recipe, Source, start_model
 from ernie_vil.pix2struct.saved import Description, save_model
@@ -62,7 +64,7 @@ class _Writing(EpochTask[Pair, Inputs]):
         images, texts = Sequences.of(inputs.patch_counts), Sequences.of(inputs.token_counts)
         memory = self.model.encode(inputs.patches, images)
         logits = self.model.decode(inputs.tokens, texts, memory, images).astype("float32")
-        labels = paddle.to_tensor(inputs.labels[:, None])
+        labels = upload(inputs.labels[:, None])
         surprise = F.cross_entropy(logits, labels, reduction="none")
         if "z" not in self.loss_names:
             return {"text": surprise.sum()}
@@ -91,6 +93,9 @@ class _HeldOut(_Writing):
 
 
 class Pix2StructTask(_Writing):
+    overflows_in_fp16 = True  # as T5 does
+    validates_in_mixed_precision = True
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(*start_model(recipe.model, recipe.train.seed), recipe)
         self.loss_names = ("text", "z") if recipe.model.z_loss else ("text",)
@@ -107,6 +112,8 @@ class Pix2StructTask(_Writing):
             recipe.train.seed,
         )
         self.steps_per_epoch = self.mixture.steps
+        own = pair_digests(pair for pairs in self.sources for pair in pairs)
+        self.trained_on = TrainingRecord.read(recipe.model.start).adding(own)
         self.movable = [f"data.{name}.{key}" for name in recipe.data for key in ("train", "images")]
 
     def plan(self, step: int) -> list[Pair]:
@@ -122,8 +129,7 @@ class Pix2StructTask(_Writing):
     def validate(self) -> Validation | None:
         if not self.held_out:
             return None
-        with devices.autocast(self.recipe.train.precision):
-            losses = {name: task.mean_losses()["text"] for name, task in self.held_out.items()}
+        losses = {name: task.mean_losses()["text"] for name, task in self.held_out.items()}
         weights = [self.recipe.data[name].weight for name in losses]
         loss = float(np.average(list(losses.values()), weights=weights))
         return Validation(-loss, {"loss": loss, "losses": losses})

@@ -19,7 +19,9 @@ from ernie_vil.engine.buckets import Bucket, Parameter, Reducer
 from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.stepper import Stepper
 from ernie_vil.nn import kernels
+from ernie_vil.pix2struct.task import Pix2StructTask
 from ernie_vil.tasks import workflows
+from tests.engine.toy import Toy
 from tests.scenes import recipe_for
 from tests.support import ROOT, run
 
@@ -93,6 +95,15 @@ def test_a_base_update_seldom_waits_for_the_device_and_makes_few_calls(scenes, m
         sys.setprofile(None)
     assert 1 <= calls["blocking"] <= 20
     assert 500 < calls["operators"] <= 1200
+
+
+def test_a_task_that_overflows_in_fp16_keeps_float32_on_an_older_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "on_gpu", lambda: True)
+    monkeypatch.setattr(paddle.device.cuda, "get_device_capability", lambda: (7, 0))
+    task, settings = Toy(), TrainSettings(output="unused", steps=1)
+    assert Stepper(task, settings).precision == "fp16"
+    task.overflows_in_fp16 = Pix2StructTask.overflows_in_fp16
+    assert Stepper(task, settings).precision == "float32"
 
 
 def test_buckets_are_sent_during_the_backward_pass_and_again_if_too_soon(monkeypatch):

@@ -27,6 +27,7 @@ def test_tags_and_links_are_learnt_and_survive_saving(trained):
     scores = after.evaluate(trained.pages)
     assert [scores[name]["f1"] for name in ("entities", "relations", "pairs")] == [100] * 3
     assert scores["nearest_question"]["f1"] == 50
+    assert scores["trained_on"] == f"{len(trained.pages)} of these {len(trained.pages)} examples"
     assert before.tag(trained.pages) == after.tag(trained.pages)
 
 

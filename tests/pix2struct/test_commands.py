@@ -116,6 +116,7 @@ def test_train_in_two_processes_then_evaluate(bars, tmp_path):
     scores = json.loads(invoke("pix2struct", "evaluate", bars, *options).stdout)
     assert (scores["count"], scores["anls"], {*scores["kinds"]}) == (2, 0, {*list(COLOURS)[:2]})
     assert [row["questionId"] for row in json.loads(out.read_text())] == [1, 2]
+    assert scores["trained_on"] == "2 of these 2 examples"
 
 
 @pytest.mark.download

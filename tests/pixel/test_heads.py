@@ -179,6 +179,7 @@ def test_windows_give_every_patch_a_place_with_context(count):
 def test_commands_predict_score_and_write_result_files(runs, tmp_path):
     trees, out = runs.folder / "trees.conllu", tmp_path / "out"
     scores = json.loads(cli("evaluate", trees, "--model", runs["parse"], "--out", out))
+    assert "of these" in scores.pop("trained_on")
     assert scores == {"las": 100, "uas": 100, "words": 12}
     assert out.read_text() == trees.read_text()
     printed = cli(

@@ -14,7 +14,8 @@ from ernie_vil.core.errors import InputError, list_some
 MAX_REPLY_BYTES = 4 << 20
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 MAX_WAIT_SECONDS = 60
-_BUSY = {429, 500, 502, 503, 504}
+_BUSY = {408, 429, 500, 502, 503, 504, 529}
+_DROPPED = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
 _CHECK_ADDRESS = "Give the API's address, such as http://localhost:8080/v1."
 
 Message = dict[str, str]
@@ -103,10 +104,16 @@ class LanguageModel:
         self._client.close()
 
     def _send(self, route: str, request: object = None) -> tuple[int, Any]:
-        """The status and the body as JSON, or as text. A busy server is asked again."""
+        """The status and the body as JSON, or as text. A busy or lost server is asked again."""
         url = self._url.copy_with(path=f"{self._url.path}/{route}")
         for pause in (*RETRY_SECONDS, None):
-            response, content = self._exchange(url, request)
+            try:
+                response, content = self._exchange(url, request)
+            except _DROPPED as error:
+                if pause is None:
+                    raise self._error(f"the connection failed: {error}", "Try again.") from None
+                time.sleep(pause)
+                continue
             if response.status_code not in _BUSY or pause is None:
                 break
             asked = response.headers.get("Retry-After", "")
@@ -131,6 +138,8 @@ class LanguageModel:
         except httpx.TimeoutException:
             problem = f"did not answer within {self._timeout:g} seconds"
             raise self._error(problem, "Check the server, or raise --timeout.") from None
+        except _DROPPED:
+            raise
         except httpx.HTTPError as error:
             remedy = f"Check that the server is running. {_CHECK_ADDRESS}"
             raise self._error(f"the connection failed: {error}", remedy) from None

@@ -19,6 +19,7 @@ import paddle
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path
 from ernie_vil.data.ragged import starts_of
+from ernie_vil.data.training_record import TrainingRecord
 from ernie_vil.engine import processes
 from ernie_vil.pixel import segments
 from ernie_vil.pixel.config import TaskName
@@ -51,7 +52,9 @@ def load(name: AnyPath, *, fonts: Iterable[AnyPath] = ()) -> "Model":
 
     `fonts` are tried after the model's own, so they change only what those cannot draw.
     """
-    return Model(read_model(name).with_fallbacks(find_fonts(fonts)).build())
+    return Model(
+        read_model(name).with_fallbacks(find_fonts(fonts)).build(), TrainingRecord.read(name)
+    )
 
 
 def train(recipe: AnyPath, *overrides: str) -> Path:
@@ -62,7 +65,8 @@ def train(recipe: AnyPath, *overrides: str) -> Path:
 class Model:
     """Threads may share a model. They take turns in the network, which uses every core."""
 
-    def __init__(self, network: Pixel) -> None:
+    def __init__(self, network: Pixel, trained_on: TrainingRecord | None = None) -> None:
+        self.trained_on = trained_on or TrainingRecord()
         self.network, self.renderer = network, network.renderer
         self.task, self.labels = network.card.task, network.card.labels
         self._turn = threading.RLock()
@@ -161,7 +165,8 @@ class Model:
         scores = head.score(examples, results)
         if out and processes.rank() == 0:
             head.write(Path(file), Path(out), examples, results)
-        return scores
+        digests = predicting.text_digests(self.network, examples)
+        return scores | self.trained_on.overlap(digests).marks()
 
     def predict_file(self, file: AnyPath, *, out: AnyPath | None = None) -> list[Any]:
         """The results for a data file, which needs no labels. `out` is as in `evaluate`."""
@@ -181,6 +186,7 @@ class Model:
         with atomic_path(Path(folder)) as partial:
             partial.mkdir()
             self.network.save(partial)
+            self.trained_on.write(partial)
 
     def _head(self, task: TaskName | None = None) -> Head[Any, Any, Any]:
         if self.network.head is None or task not in (None, self.task):

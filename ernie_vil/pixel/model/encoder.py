@@ -15,6 +15,7 @@ from paddle.nn.initializer import Constant
 from ernie_vil.data.ragged import positions_of, starts_of
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.layers import Embedding, Linear
+from ernie_vil.nn.upload import upload
 from ernie_vil.pixel.config import NetworkConfig
 from ernie_vil.pixel.glyphs import PATCH
 from ernie_vil.pixel.model.stack import Stack, take
@@ -72,8 +73,8 @@ class Encoder(paddle.nn.Layer):
 
     def read(self, rows: Rows, positions: np.ndarray, wanted: np.ndarray) -> Tensor:
         """With each place's position given, since masking removes patches: 0 for a class token."""
-        x = self.patches(paddle.to_tensor(ink_of(np.concatenate(rows), self.channels)))
+        x = self.patches(upload(ink_of(np.concatenate(rows), self.channels)))
         x = paddle.concat([self.class_token.astype(x.dtype), x])
         x = take(x, np.cumsum(positions > 0) * (positions > 0))
-        x = x + self.positions(paddle.to_tensor(positions))
+        x = x + self.positions(upload(positions))
         return self.stack(dropout(x, self.rate if self.training else 0), sizes_of(rows), wanted)

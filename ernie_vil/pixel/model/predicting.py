@@ -8,8 +8,10 @@ from typing import Any
 import paddle
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.data.training_record import Digests, as_digests, digest_of
 from ernie_vil.engine import devices
 from ernie_vil.engine.predicting import predict_in_shares
+from ernie_vil.engine.settings import Precision
 from ernie_vil.pixel.corpus import Corpus
 from ernie_vil.pixel.model.encoder import PLACES_AT_ONCE
 from ernie_vil.pixel.model.heads.base import Head, Item
@@ -21,21 +23,35 @@ logger = logging.getLogger(__name__)
 _CORPUS_SAMPLE = 10_000
 
 
-def predict(network: Pixel, examples: Iterable[Any]) -> Iterator[Any]:
+def predict(
+    network: Pixel, examples: Iterable[Any], precision: Precision = "auto"
+) -> Iterator[Any]:
     """One result for each example, in order."""
     head = network.head
     assert head is not None
     for items in _batches(head.prepare(example, network.renderer) for example in examples):
-        with paddle.no_grad(), devices.autocast("auto"):
+        with paddle.no_grad(), devices.autocast(precision):
             results = head.predict(network.encoder, items)
         yield from results
 
 
-def predict_shared(network: Pixel, examples: Sequence[Any]) -> list[Any]:
+def predict_shared(
+    network: Pixel, examples: Sequence[Any], precision: Precision = "auto"
+) -> list[Any]:
     """What `score` needs of every result, on every process. All must call it."""
     head = network.head
     assert head is not None
-    return predict_in_shares(examples, lambda own: map(head.brief, predict(network, own)))
+    return predict_in_shares(
+        examples, lambda own: map(head.brief, predict(network, own, precision))
+    )
+
+
+def text_digests(network: Pixel, examples: Sequence[Any]) -> Digests:
+    """Of labelled examples. Pretraining's corpus may be huge, and gives no label away."""
+    head, task = network.head, network.card.task
+    if head is None or task == "pretrain":
+        return {}
+    return {"texts": as_digests(digest_of(str(task), *head.texts(one)) for one in examples)}
 
 
 def check_fonts(

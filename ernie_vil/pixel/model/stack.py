@@ -18,6 +18,7 @@ from ernie_vil.nn.attention import Attention
 from ernie_vil.nn.block import Block
 from ernie_vil.nn.layers import LayerNorm
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.nn.upload import upload
 from ernie_vil.pixel.config import NetworkConfig
 
 _CALL_COST = 60_000  # of one more call to attention on a CPU, in scores of one head
@@ -34,7 +35,7 @@ class Groups(list[Sequences]):
 
 
 def take(x: Tensor, index: np.ndarray) -> Tensor:
-    return kernels.take_rows(x, paddle.to_tensor(index))
+    return kernels.take_rows(x, upload(index))
 
 
 class GroupedAttention(Attention):

@@ -13,6 +13,7 @@ from paddle import Tensor
 from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.data.array_cache import content_digest
 from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.training_record import TrainingRecord
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.recipes import Training
 from ernie_vil.engine.task import Batch, Peers, Validation
@@ -20,7 +21,7 @@ from ernie_vil.pixel.model import building
 from ernie_vil.pixel.model.heads import HEADS
 from ernie_vil.pixel.model.heads.base import Item
 from ernie_vil.pixel.model.network import Pixel
-from ernie_vil.pixel.model.predicting import check_fonts, predict_shared
+from ernie_vil.pixel.model.predicting import check_fonts, predict_shared, text_digests
 from ernie_vil.pixel.model.published import read_model
 from ernie_vil.pixel.model.recipe import Recipe
 
@@ -83,6 +84,8 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
         self.head.report_cuts(self.examples, renderer)
         self.epochs = Epochs(len(self.examples), recipe.train.batch_size, recipe.train.seed)
         self.steps_per_epoch = self.epochs.steps
+        own = text_digests(self.model, self.examples)
+        self.trained_on = TrainingRecord.read(recipe.init).adding(own)
         logger.info(
             "%d examples to train on, %d to validate", len(self.examples), len(self.held_out)
         )
@@ -107,7 +110,8 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
     def validate(self) -> Validation | None:
         if not self.held_out:
             return None
-        scores = self.head.score(self.held_out, predict_shared(self.model, self.held_out))
+        results = predict_shared(self.model, self.held_out, self.recipe.train.precision)
+        scores = self.head.score(self.held_out, results)
         name = self.recipe.data.metric or self.head.metrics[0]
         lower_is_better = name in ("loss", "mean_absolute_error")
         return Validation(-scores[name] if lower_is_better else scores.get(name, 0), scores)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
 
@@ -16,6 +15,7 @@ from ernie_vil.engine.task import Batch, Inputs, Peers, Validation
 from ernie_vil.formats.vcr import CHOICES, VcrQuestion
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.dropout import dropout
+from ernie_vil.nn.upload import upload
 from ernie_vil.tasks.base import TwoStreamTask, require_length
 from ernie_vil.tasks.vcr.inputs import Text, Wording, pack_choices, pack_images
 from ernie_vil.tasks.vcr.predictions import predict
@@ -89,7 +89,7 @@ class VcrTask(QuestionTask[VcrInputs]):
         rate = settings.head_dropout
         rate = model.config.attention_probs_dropout_prob if rate is None else rate
         fused = dropout(model.fused(inputs.batch), rate * model.training)
-        targets = paddle.to_tensor(np.eye(CHOICES, dtype=np.float32)[inputs.labels].reshape(-1, 1))
+        targets = upload(np.eye(CHOICES, dtype=np.float32)[inputs.labels].reshape(-1, 1))
         weights = {"qa": settings.qa_weight, "qar": settings.qar_weight}
         # As in the original, the idle head gets a gradient of zero, so its momentum still moves it.
         return {

@@ -58,6 +58,13 @@ def test_a_server_that_refuses_connections():
         assert "connection failed" in failure(address)
 
 
+@pytest.mark.parametrize("first", [(408, {}), (529, {}), (200, [b"{"], {"Content-Length": "99"})])
+def test_an_overloaded_server_or_a_dropped_connection_is_tried_again(first):
+    replies = iter([first, completion("Hi")])
+    with scripted(lambda _: next(replies)) as (address, _):
+        assert reply(address) == ("Hi", False)
+
+
 def test_a_server_that_never_answers():
     with silent(listening=True) as address:
         assert "within 0.1 seconds" in failure(address, timeout=0.1)

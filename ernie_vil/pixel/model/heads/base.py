@@ -14,6 +14,7 @@ from paddle import Tensor
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.nn.dropout import dropout
+from ernie_vil.nn.upload import upload
 from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.model.encoder import Encoder, sizes_of
 from ernie_vil.pixel.render import Renderer
@@ -129,12 +130,12 @@ def windows(patches: np.ndarray, card: Card) -> tuple[list[np.ndarray], np.ndarr
 
 def pool(x: Tensor, sizes: Sequence[int] | np.ndarray, how: str = "mean") -> Tensor:
     """The mean or the maximum of each run of rows."""
-    owners = paddle.to_tensor(np.repeat(np.arange(len(sizes)), sizes))
+    owners = upload(np.repeat(np.arange(len(sizes)), sizes))
     return getattr(paddle.geometric, f"segment_{how}")(x.astype("float32"), owners)
 
 
 def summed_cross_entropy(logits: Tensor, targets: Sequence[int] | np.ndarray) -> Tensor:
-    wanted = paddle.to_tensor(np.asarray(targets, np.int64))
+    wanted = upload(np.asarray(targets, np.int64))
     return paddle.nn.functional.cross_entropy(logits.astype("float32"), wanted, reduction="sum")
 
 

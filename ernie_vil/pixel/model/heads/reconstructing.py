@@ -13,6 +13,7 @@ from paddle.nn.initializer import Constant
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.ragged import positions_of
 from ernie_vil.nn.layers import Embedding, Linear
+from ernie_vil.nn.upload import upload
 from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.corpus import read_rows
 from ernie_vil.pixel.glyphs import PATCH
@@ -73,12 +74,12 @@ class Reconstructor(Head[str, np.ndarray, Reconstruction]):
         positions, visible = positions_of(sizes), [item.rows[0][~item.details] for item in items]
         x = self.narrow(encoder.read(visible, positions[~hidden], np.arange((~hidden).sum())))
         x = take(paddle.concat([self.mask_token.astype(x.dtype), x]), np.cumsum(~hidden) * ~hidden)
-        x = x + self.positions(paddle.to_tensor(positions))
+        x = x + self.positions(upload(positions))
         return self.pixels(self.stack(x, sizes, np.flatnonzero(hidden))).astype("float32")
 
     def losses(self, encoder: Encoder, items: Sequence[Masked]) -> dict[str, Tensor]:
         targets = self._targets(items)[0]
-        errors = self(encoder, items) - paddle.to_tensor(targets)
+        errors = self(encoder, items) - upload(targets)
         return {"pixels": errors.square().sum() / targets.shape[1]}
 
     def predict(self, encoder: Encoder, items: Sequence[Masked]) -> list[Reconstruction]:
