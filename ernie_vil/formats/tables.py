@@ -21,7 +21,6 @@ from ernie_vil.formats import parquet
 from ernie_vil.formats.cells import NumberReader, parse_list, plain_text, whole_characters, whole_id
 from ernie_vil.formats.columns import Columns, Places, header_remedy, match_columns
 from ernie_vil.formats.delimited import HEADER_WITHIN, Lines, read_header, read_records
-from ernie_vil.formats.delimited import find_header as find_header
 from ernie_vil.formats.json_records import records_in
 
 IMAGE_NAMES = (

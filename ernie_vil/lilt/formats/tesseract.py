@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ernie_vil.formats.tables import Columns, Row, find_header, first_lines, read_table
+from ernie_vil.formats.columns import Columns
+from ernie_vil.formats.delimited import find_header
+from ernie_vil.formats.tables import Row, first_lines, read_table
 
 _REQUIRED: Columns = dict.fromkeys(("left", "top", "width", "height", "text"), ())
 _LINE = ("block_num", "par_num", "line_num")
 _OPTIONAL: Columns = dict.fromkeys(("level", "page_num", *_LINE), ())
-_PAGE_LEVEL = "1"
+_PAGE_LEVEL = 1
 
 
 def is_word_table(path: Path) -> bool:
@@ -19,10 +21,10 @@ def is_word_table(path: Path) -> bool:
 
 def read_word_table(path: Path) -> Iterator[dict[str, Any]]:
     """Each page in the plain JSON layout. A line of text is a segment."""
-    pages: dict[str, dict[str, Any]] = defaultdict(lambda: {"words": []})
+    pages: dict[int, dict[str, Any]] = defaultdict(lambda: {"words": []})
     for row in read_table(path, _REQUIRED, _OPTIONAL, literal_tabs=True):
-        page = pages[row.text("page_num", "")]
-        if row.text("level", "") == _PAGE_LEVEL:
+        page = pages[row.integer("page_num") if "page_num" in row.values else 1]
+        if "level" in row.values and row.integer("level") == _PAGE_LEVEL:
             page["size"] = _box(row)[2:]
         elif text := row.text("text", ""):
             segment = [row.text(name, "") for name in _LINE] if row.has("line_num") else None
