@@ -352,13 +352,16 @@ def tail_edit(caption: Caption, mention: Mention, new: Filler) -> Edit | None:
     return Edit(mention.end, mention.end, f" {new.text}")
 
 
-def _add_attribute(scene: Scene, random: Random) -> Iterator[Change]:
+def _draw_additions(scene: Scene, form: str, random: Random) -> Iterator[tuple[Mention, Filler]]:
+    """Nouns of the caption, each with words that the corpus has beside such a noun."""
     mentions = scene.caption.mentions
-    for _ in range(_DRAWS if mentions else 0):
-        mention = random.choice(mentions)
-        if not (pool := scene.corpus.fillers("attribute", mention.lemma)):
-            continue
-        new = random.choice(pool)
+    for mention in random.choices(mentions, k=_DRAWS) if mentions else ():
+        if pool := scene.corpus.fillers(form, mention.head if form == "tail" else mention.lemma):
+            yield mention, random.choice(pool)
+
+
+def _add_attribute(scene: Scene, random: Random) -> Iterator[Change]:
+    for mention, new in _draw_additions(scene, "attribute", random):
         if (
             (edit := attribute_edit(scene.caption, mention, new))
             and scene.counts.attested(new, [f"of {mention.lemma}"], 3)
@@ -376,12 +379,7 @@ def _usual(scene: Scene, mention: Mention, new: Filler) -> bool:
 
 
 def _add_object(scene: Scene, random: Random) -> Iterator[Change]:
-    mentions = scene.caption.mentions
-    for _ in range(_DRAWS if mentions else 0):
-        mention = random.choice(mentions)
-        if not (pool := scene.corpus.fillers("tail", mention.head)):
-            continue
-        new = random.choice(pool)
+    for mention, new in _draw_additions(scene, "tail", random):
         # Most people wear a shirt, though few a green one.
         likely = new.lemma in classes.CLOTHES and classes.COLOURS.isdisjoint(new.text.split())
         if likely or not scene.counts.attested(new, [f"tail {mention.head}"], 2):

@@ -77,7 +77,8 @@ def referring_phrases(graph: SceneGraph) -> list[Phrase]:
         bare = _bare(caption, mention)
         texts = [bare, _described(caption, mention)]
         for link in caption.links:
-            if link.subject is mention and link.direct:
+            locates = link.preposition in classes.PLACE_LINKS or link.preposition == "with"
+            if link.subject is mention and link.direct and (link.form or locates):
                 target = link.object
                 texts.append(f"{bare} {_wording(caption, link)} {_bare(caption, target)}")
                 texts.append(
