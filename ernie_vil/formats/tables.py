@@ -34,6 +34,7 @@ MAX_CHARACTERS = 20_000
 
 _LONGEST_JSON_ROW = 32 << 20
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+_BLANK: tuple[object, ...] = (None, "", [])
 _TEXT_KEYS = ("raw", "caption", "text", "sentence", "answer")
 # In a file's name, U+DC80 to U+DCFF stand for bytes, and are not half an emoji.
 _HALF_CHARACTER_IN_NAME = re.compile("[\ud800-\udc7f\udd00-\udfff]")
@@ -55,7 +56,9 @@ class Row:
     number_reader: NumberReader = field(default_factory=NumberReader, repr=False, compare=False)
 
     def has(self, name: str) -> bool:
-        return any(cell not in (None, "", []) for cell in self._cells(name))
+        if isinstance(value := self.values.get(name), _Cells):
+            return any(cell not in _BLANK for cell in value)
+        return value not in _BLANK
 
     def text(self, name: str, default: str | None = None) -> str:
         """The cell without surrounding spaces. A blank one is an error, unless with a default."""
@@ -72,21 +75,24 @@ class Row:
 
     def id(self, name: str, default: str | None = None) -> str:
         """`text`, for a cell that names a photo or a row."""
-        text = self._as_text(name, self.values.get(name))
+        if (value := self.values.get(name)) is None:
+            return self._default(name, default)
+        text = self._as_text(name, value)
         text = text if text.isascii() else _HALF_CHARACTER_IN_NAME.sub("", text)
         return whole_id(text or self._default(name, default), self.error)
 
     def texts(self, name: str, separator: str | None = None) -> list[str]:
         """A list, also one printed into a cell; or the cell, cut at `separator` if one is given."""
-        items = []
-        for cell in self._cells(name):
+        value, texts = self.values.get(name), []
+        for cell in value if isinstance(value, _Cells) else [value]:
             if isinstance(cell, str):
                 listed = parse_list(cell := cell.strip(), self.error)
                 cell = cell.split(separator) if separator else cell
                 cell = cell if listed is None else listed
-            items += cell if isinstance(cell, list) else [cell]
-        texts = (whole_characters(self._as_text(name, _text_in(item))).strip() for item in items)
-        return list(filter(None, texts))
+            for item in cell if isinstance(cell, list) else [cell]:
+                if text := whole_characters(self._as_text(name, _text_in(item))).strip():
+                    texts.append(text)
+        return texts
 
     def number(self, name: str) -> float:
         return self._as_number(name, self.text(name))
@@ -111,10 +117,6 @@ class Row:
         if self.in_document:
             return InputError(f"entry {self.line}: {problem}", self.path, remedy=remedy)
         return InputError(problem, self.path, self.line, remedy)
-
-    def _cells(self, name: str) -> Sequence[Any]:
-        value = self.values.get(name)
-        return value if isinstance(value, _Cells) else [value]
 
     def _default(self, name: str, default: str | None) -> str:
         if default is None:
@@ -251,8 +253,7 @@ def _delimited_rows(
 ) -> Iterator[Row]:
     header, numbers = read_header(lines, path, required, columns), NumberReader()
     for number, cells in read_records(lines, header, path, literal_tabs=literal_tabs):
-        values = _pick([cell.strip() for cell in cells], header.places)
-        yield Row(values, path, number, False, numbers)
+        yield Row(_pick(list(map(str.strip, cells)), header.places), path, number, False, numbers)
     if header.separator == ";":  # Excel's choice wherever the comma marks decimals
         numbers.require_decimal_points()
 
@@ -261,7 +262,7 @@ def _pick(cells: list[Any], places: Places) -> dict[str, Any]:
     return {
         name: cells[own[0]] if len(own) == 1 else _Cells(cells[n] for n in own if n < len(cells))
         for name, own in places.items()
-        if min(own) < len(cells)
+        if len(own) > 1 or own[0] < len(cells)
     }
 
 
