@@ -17,6 +17,8 @@ class Texts:
     segments: np.ndarray
     """int64 [T]."""
     lengths: np.ndarray
+    masked: bool = False
+    """Whether words were hidden or replaced, to be predicted."""
 
     @classmethod
     def pack(

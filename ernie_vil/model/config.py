@@ -10,12 +10,17 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json
 from ernie_vil.core.settings import MAX_BYTES, Settings, Share, validate
 from ernie_vil.core.shipped import shipped_or_local
+from ernie_vil.towers.reference import TowerReference
 
 # The released files carry these, and nothing reads them.
 _INERT_KEYS = ("class_attr_size", "co_intermediate_size", "task_type_vocab_size", "type_vocab_size")
 
 
 class NetworkConfig(Settings):
+    towers: TowerReference | None = None
+    """The frozen SigLIP towers below both streams. `model.towers` sets it."""
+    words: tuple[int, ...] = ()
+    """With towers, the word pieces that masked-word prediction chooses among."""
     vocab_size: PositiveInt
     """Rows of the word table. A new model takes it from its vocabulary."""
     max_position_embeddings: PositiveInt = 512
@@ -50,7 +55,7 @@ class NetworkConfig(Settings):
     t_biattention_id: tuple[int, ...]
     """Co-layer i runs just before text layer `t_biattention_id[i]`."""
     v_biattention_id: tuple[int, ...]
-    """And just before this region layer."""
+    """Co-layer i runs just before region layer `v_biattention_id[i]`."""
 
     hidden_dropout_prob: Share = 0.1
     """Dropout on embeddings and on each block's two outputs."""
@@ -64,15 +69,15 @@ class NetworkConfig(Settings):
     answer_count: PositiveInt = 3129
     """Outputs of the VQA head."""
     answer_hidden_size: PositiveInt = 2048
-    """Width of its hidden layer."""
+    """Width of the VQA head's hidden layer."""
     fusion: Literal["mul", "sum"] = "mul"
     """How the two pooled vectors are joined."""
     contrast_size: PositiveInt = 512
-    """Width of the vectors that the contrastive heads give a caption and a photo."""
+    """Width of the contrastive heads' vectors. With towers, the rank of their adapters."""
     contrast_temperature: PositiveFloat = 0.05
-    """What the cosine of those vectors is divided by."""
+    """What the cosine of a caption's and a photo's vectors is divided by."""
     match_weight: PositiveFloat = 1.0
-    """With those heads, a pair scores similarity / temperature + match_weight * match logit."""
+    """With contrastive heads, a pair scores similarity / temperature + match_weight * match logit."""
     region_slots: PositiveInt | None = None
     """The `data.max_regions` of training. VQA and referring expressions set it."""
     boxes_compete: bool = False
@@ -95,22 +100,32 @@ class NetworkConfig(Settings):
             ):
                 raise ValueError(f"{prefix}num_attention_heads must divide {prefix}hidden_size")
         meetings = self.t_biattention_id, self.v_biattention_id
-        if not meetings[0] or len(meetings[0]) != len(meetings[1]):
+        if not (meetings[0] or self.towers) or len(meetings[0]) != len(meetings[1]):
             raise ValueError("t_biattention_id and v_biattention_id must be equally long")
         if any(a > b for ids in meetings for a, b in pairwise((0, *ids))):
             raise ValueError("t_biattention_id and v_biattention_id must count up from 0")
         return self
+
+    @property
+    def has_joint_part(self) -> bool:
+        """False for the towers alone, which have no co-layers."""
+        return bool(self.t_biattention_id)
+
+    @property
+    def vector_width(self) -> int:
+        """Width of the vectors that the contrastive heads give."""
+        return self.towers.width if self.towers else self.contrast_size
 
     def changed(self, source: str | Path | None = None, **changes: Any) -> "NetworkConfig":
         return validate(NetworkConfig, {**self.model_dump(), **changes}, source)
 
 
 def read_config(name: str | Path) -> NetworkConfig:
-    """A JSON file, or the name of a shipped size: tiny, small, base or large."""
+    """A JSON file, or the name of a shipped size: tiny, small, base, large or joint."""
     path = Path(name)
     if not path.suffix and len(path.parts) == 1:
         path = shipped_or_local(Path(f"conf/ernie_vil_{name}.json"))
     if not path.is_file():
-        remedy = "Give a JSON file, or one of tiny, small, base and large."
+        remedy = "Give a JSON file, or one of tiny, small, base, large and joint."
         raise InputError("no such network configuration", name, remedy=remedy)
     return validate(NetworkConfig, read_json(path, max_bytes=MAX_BYTES), path)

@@ -2,6 +2,9 @@
 
 `read_texts` and `read_images` run what comes before the first co-layer, once for each distinct
 input. `join` runs the rest for each pair, and its last layers only for the slots that are read.
+
+The streams read word pieces and region features, or else what two frozen towers make of the text
+and the photo. On towers, these layers are called the joint part.
 """
 
 from dataclasses import dataclass
@@ -12,6 +15,7 @@ import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
 
+from ernie_vil.core.errors import InputError
 from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.data.ragged import positions_of, rows_of
 from ernie_vil.model.config import NetworkConfig
@@ -21,9 +25,11 @@ from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.layers import Embedding, LayerNorm, Linear
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.towers.inputs import REGION_HINTS, TEXT_HINTS, TowerInputs, TowerRows, hints
 
 # The slots to compute, among the pairs' rows laid end to end: a rule, or a boolean for each row.
 Slots = Literal["all", "first", "none"] | np.ndarray
+_HINT_GAIN = 8.0  # a few values must be heard beside a whole normalised state
 
 
 @dataclass(frozen=True)
@@ -32,10 +38,13 @@ class Stream:
 
     states: Tensor
     lengths: np.ndarray
+    towers: TowerRows | None = None
+    """What the frozen towers gave, if the model has them."""
 
     def choose(self, items: np.ndarray) -> "Stream":
-        rows = paddle.to_tensor(rows_of(self.lengths, items))
-        return Stream(take_rows(self.states, rows), self.lengths[items])
+        rows, lengths = rows_of(self.lengths, items), self.lengths[items]
+        towers = self.towers and self.towers.take(rows, lengths)
+        return Stream(take_rows(self.states, paddle.to_tensor(rows)), lengths, towers)
 
 
 @dataclass(frozen=True)
@@ -77,9 +86,13 @@ class Route:
 
 
 class Encoder(paddle.nn.Layer):
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: NetworkConfig, towers: TowerInputs | None = None) -> None:
         super().__init__()
-        self.config = c = config
+        self.config, self.towers = config, towers
+        if config.has_joint_part:
+            self._add_layers(config)
+
+    def _add_layers(self, c: NetworkConfig) -> None:
         text, region, shared = c.hidden_size, c.v_hidden_size, c.co_hidden_size
 
         def blocks(count: int, *sizes: int, ffn: int, epsilon: float = 1e-5) -> paddle.nn.LayerList:
@@ -95,7 +108,12 @@ class Encoder(paddle.nn.Layer):
                 for _ in range(count)
             )
 
-        self.words = Embedding(c.vocab_size, text)
+        if c.towers:
+            self.words = Linear(c.towers.width + c.towers.word_width, text)
+            self.text_hints = Linear(TEXT_HINTS, text)
+            self.region_hints = Linear(REGION_HINTS, region)
+        else:
+            self.words = Embedding(c.vocab_size, text)
         self.positions = Embedding(c.max_position_embeddings, text)
         self.segments = Embedding(c.sent_type_vocab_size, text)
         self.text_norm = LayerNorm(text, c.text_norm_epsilon)
@@ -125,15 +143,27 @@ class Encoder(paddle.nn.Layer):
         return self.join(texts, images, batch.pairs, text_slots, region_slots)
 
     def read_texts(self, texts: Texts) -> Stream:
-        tokens, segments = paddle.to_tensor(texts.tokens), paddle.to_tensor(texts.segments)
-        return Stream(
-            self.text_prefix(tokens, segments, Sequences.of(texts.lengths)), texts.lengths
-        )
+        words, rows = self.towers.texts(texts) if self.towers else (texts.tokens, None)
+        states = self._text_states(words, texts.segments, texts.lengths)
+        return Stream(states, texts.lengths, rows)
 
     def read_images(self, images: Images) -> Stream:
-        features, locations = paddle.to_tensor(images.features), paddle.to_tensor(images.locations)
-        states = self.region_prefix(features, locations, Sequences.of(images.lengths))
-        return Stream(states, images.lengths)
+        features, rows = self.towers.images(images) if self.towers else (images.features, None)
+        states = self._region_states(features, images.locations, images.lengths)
+        return Stream(states, images.lengths, rows)
+
+    def _text_states(self, words: np.ndarray, segments: np.ndarray, lengths: np.ndarray) -> Tensor:
+        if not self.config.has_joint_part:
+            return paddle.to_tensor(words)
+        return self.text_prefix(*map(paddle.to_tensor, (words, segments)), Sequences.of(lengths))
+
+    def _region_states(
+        self, features: np.ndarray, locations: np.ndarray, lengths: np.ndarray
+    ) -> Tensor:
+        if not self.config.has_joint_part:
+            return paddle.to_tensor(features)
+        inputs = map(paddle.to_tensor, (features, locations))
+        return self.region_prefix(*inputs, Sequences.of(lengths))
 
     def join(
         self,
@@ -143,9 +173,16 @@ class Encoder(paddle.nn.Layer):
         text_slots: Slots = "all",
         region_slots: Slots = "all",
     ) -> Encoded:
+        if not self.config.has_joint_part:
+            remedy = "Use a model that was trained on them, such as ernie_vil.load()."
+            raise InputError("the towers alone have no co-layers", remedy=remedy)
         text_route = Route.plan(texts.lengths, pairs[:, 0], text_slots)
         region_route = Route.plan(images.lengths, pairs[:, 1], region_slots)
-        return self.co_layers(texts.states, text_route, images.states, region_route)
+        hinted = map(paddle.to_tensor, self.hints(texts, images, pairs))
+        return self.co_layers(texts.states, text_route, images.states, region_route, *hinted)
+
+    def hints(self, texts: Stream, images: Stream, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
+        return hints(texts.towers, images.towers, pairs) if texts.towers and images.towers else ()
 
     def pool(self, first_slots: Encoded) -> tuple[Tensor, Tensor]:
         """Both streams' pooled vectors, [pairs, co_hidden_size], from each pair's slot 0."""
@@ -163,8 +200,8 @@ class Encoder(paddle.nn.Layer):
         embeddings = [self.words, self.positions, self.segments, self.text_norm]
         return [*embeddings, *list(self.text_layers)[:count]]
 
-    def text_prefix(self, tokens: Tensor, segments: Tensor, sequences: Sequences) -> Tensor:
-        x = self.words(tokens) + self.positions(sequences.position) + self.segments(segments)
+    def text_prefix(self, words: Tensor, segments: Tensor, sequences: Sequences) -> Tensor:
+        x = self.words(words) + self.positions(sequences.position) + self.segments(segments)
         layers = list(self.text_layers)[: self.config.t_biattention_id[0]]
         return _run(layers, self._drop(self.text_norm(x)), sequences)
 
@@ -173,10 +210,16 @@ class Encoder(paddle.nn.Layer):
         layers = list(self.region_layers)[: self.config.v_biattention_id[0]]
         return _run(layers, self._drop(self.region_norm(x)), sequences)
 
-    def co_layers(self, t: Tensor, text: Route, v: Tensor, regions: Route) -> Encoded:
+    def co_layers(
+        self, t: Tensor, text: Route, v: Tensor, regions: Route, *hints: Tensor
+    ) -> Encoded:
         t_ids, v_ids = self.config.t_biattention_id, self.config.v_biattention_id
         text_layers, region_layers = list(self.text_layers), list(self.region_layers)
         t_rows, v_rows = text.distinct, regions.distinct
+        if hints:
+            t = t_rows.spread(t) + self.text_hints(hints[0] * _HINT_GAIN)
+            v = v_rows.spread(v) + self.region_hints(hints[1] * _HINT_GAIN)
+            t_rows, v_rows = text.paired, regions.paired
         for i in range(len(t_ids) - 1):
             t, v = (
                 self.text_co_layers[i](t, t_rows, v, v_rows),

@@ -28,6 +28,19 @@ class WordHead(paddle.nn.Layer):
         return kernels.linear(hidden, table, self.bias, transposed=True)
 
 
+class CorpusWordHead(paddle.nn.Layer):
+    """On towers: logits over `config.words`, and a last one for every other piece."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.transform = Linear(config.hidden_size, config.hidden_size)
+        self.norm = LayerNorm(config.hidden_size)
+        self.output = Linear(config.hidden_size, len(config.words) + 1)
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.output(self.norm(F.gelu(self.transform(states))))
+
+
 class RegionHead(paddle.nn.Layer):
     """Region states [N, V] to the detector's classes, or to the feature itself."""
 
@@ -55,6 +68,63 @@ class AnswerHead(paddle.nn.Layer):
     def forward(self, fused: Tensor) -> Tensor:
         hidden = F.relu(self.hidden(dropout(fused, self.input_rate * self.training)))
         return self.output(dropout(hidden, self.hidden_rate * self.training))
+
+
+class TowerAnswerHead(AnswerHead):
+    """Also asks the towers how well each answer fits the photo, and learns when to listen.
+
+    Its input is the fused vector, then the question's tower vector, then the photo's.
+    """
+
+    FIT_SCALE = 30.0
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__(config)
+        assert config.towers
+        self.sizes = config.co_hidden_size, config.towers.width
+        self.question = Linear(config.towers.width, config.answer_hidden_size)
+        self.trust = Linear(config.answer_hidden_size, 1)
+        self.topic = Linear(config.answer_hidden_size, config.towers.width)
+        self.answers = _frozen(self, [config.answer_count, config.towers.width])
+        self.usual_fit = _frozen(self, [config.answer_count])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        (shared, width), rate = self.sizes, self.hidden_rate * self.training
+        fused, question, photo = (
+            inputs[:, :shared],
+            inputs[:, shared : shared + width],
+            inputs[:, shared + width : shared + 2 * width],
+        )
+        hidden = dropout(F.relu(self.hidden(fused) + self.question(question * 10.0)), rate)
+        fit = paddle.matmul(photo, self.answers, transpose_y=True) - self.usual_fit
+        # Through the answers' own vectors, what is learned of one answer carries to its kind.
+        of_topic = paddle.matmul(self.topic(hidden), self.answers, transpose_y=True)
+        return self.output(hidden) + of_topic + (self.trust(hidden) + 1.0) * fit * self.FIT_SCALE
+
+
+class Adapter(paddle.nn.Layer):
+    """A tower's unit vector plus a low-rank correction, which starts at zero."""
+
+    def __init__(self, width: int, rank: int) -> None:
+        super().__init__()
+        self.down, self.up = Linear(width, rank), Linear(rank, width)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return F.normalize((vectors + self.up(self.down(vectors)) * 0.1).astype("float32"))
+
+
+class TowerHeads(paddle.nn.Layer):
+    """The contrastive heads of a model on towers. The towers alone have no weights here."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        assert config.towers
+        self.text, self.image = (
+            Adapter(config.towers.width, config.contrast_size)
+            if config.has_joint_part
+            else paddle.nn.Identity()
+            for _ in range(2)
+        )
 
 
 class Summary(paddle.nn.Layer):
@@ -97,9 +167,7 @@ class ReferenceCaptions(paddle.nn.Layer):
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        shape = [config.reference_captions, config.contrast_size]
-        self.vectors = self.create_parameter(shape, default_initializer=Constant(0))
-        self.vectors.stop_gradient = True
+        self.vectors = _frozen(self, [config.reference_captions, config.vector_width])
         self.neighbours = max(1, round(config.reference_captions * self.NEIGHBOUR_SHARE))
 
     def text(self, vectors: Tensor) -> Tensor:
@@ -111,18 +179,35 @@ class ReferenceCaptions(paddle.nn.Layer):
         return paddle.concat([vectors, nearness * -self.PENALTY], axis=1)
 
 
+def _frozen(layer: paddle.nn.Layer, shape: list[int]) -> Tensor:
+    """Values that are saved with the weights, but derived rather than trained."""
+    values = layer.create_parameter(shape, default_initializer=Constant(0))
+    values.stop_gradient = True
+    return values
+
+
 def _on_fused(config: NetworkConfig) -> Linear:
     return Linear(config.co_hidden_size, 1)
 
 
 HEADS: dict[str, Callable[[NetworkConfig], paddle.nn.Layer]] = {
-    "words": WordHead,
+    "words": lambda config: (CorpusWordHead if config.towers else WordHead)(config),
     "regions": RegionHead,
-    "contrast": ContrastHeads,
+    "contrast": lambda config: (TowerHeads if config.towers else ContrastHeads)(config),
     "reference": ReferenceCaptions,
     "match": _on_fused,
     "vcr_qa": _on_fused,
     "vcr_qar": _on_fused,
-    "vqa": AnswerHead,
+    "vqa": lambda config: (TowerAnswerHead if config.towers else AnswerHead)(config),
     "refcoco": lambda config: Linear(config.v_hidden_size, 1),
 }
+# On towers these start at zero, so that before training a model gives the towers' own results.
+RESIDUAL_WEIGHTS = (
+    "heads.contrast.text.up.weight",
+    "heads.contrast.image.up.weight",
+    "heads.match.weight",
+    "heads.refcoco.weight",
+    "heads.vqa.output.weight",
+    "heads.vqa.topic.weight",
+    "heads.vqa.trust.weight",
+)

@@ -14,6 +14,13 @@ from ernie_vil.model.config import NetworkConfig
 from ernie_vil.model.encoder import Encoder, Stream
 from ernie_vil.model.heads import HEADS
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.towers.inputs import TowerInputs
+from ernie_vil.metrics.calibration import Calibration
+from pathlib import Path
+from ernie_vil.data.ragged import rows_of
+
+POINTING_SCALE = 40.0
+"""On towers, a box's logit starts as this times its cosine with the phrase."""
 
 
 class ErnieVil(paddle.nn.Layer):
@@ -25,14 +32,19 @@ class ErnieVil(paddle.nn.Layer):
         *,
         features: FeatureIdentity | None = None,
         answers: Sequence[str] | None = None,
+        towers: TowerInputs | None = None,
     ) -> None:
         super().__init__()
         self.config, self.tokenizer = config, tokenizer
         self.features, self.answers = features, answers
-        self.encoder = Encoder(config)
+        self.encoder = Encoder(config, towers)
         self.heads = paddle.nn.LayerDict({name: HEADS[name](config) for name in heads})
         self.trained_heads = set(self.heads)
         """Those that were loaded, and did not start from random weights."""
+        self.calibrations: dict[str, Calibration] = {}
+        """By head: what turns its scores into probabilities."""
+        self.parts: dict[str, Path] = {}
+        """By head: the folders of other models that do that job for this one."""
 
     def fused(self, batch: PackedBatch) -> Tensor:
         """[pairs, co_hidden_size]: what the heads that judge a whole pair read."""
@@ -47,22 +59,64 @@ class ErnieVil(paddle.nn.Layer):
         with paddle.amp.auto_cast(enable=False):
             return self.heads["match"](fused.astype("float32")).squeeze(1)
 
+    def answer_logits(self, batch: PackedBatch) -> Tensor:
+        """[pairs, answers]."""
+        texts, images = self.encoder.read_texts(batch.texts), self.encoder.read_images(batch.images)
+        return self.answer_logits_of(texts, images, batch.pairs)
+
+    def answer_logits_of(self, texts: Stream, images: Stream, pairs: np.ndarray) -> Tensor:
+        inputs = self.encoder.fuse(self.encoder.join(texts, images, pairs, "first", "first"))
+        if texts.towers and images.towers:
+            vectors = np.hstack([texts.towers.first[pairs[:, 0]], images.towers.first[pairs[:, 1]]])
+            inputs = paddle.concat([inputs.astype("float32"), paddle.to_tensor(vectors)], axis=1)
+        return self.heads["vqa"](inputs).astype("float32")
+
+    def slot_logits(self, batch: PackedBatch) -> Tensor:
+        """[slots]: for each pair in turn, how well the text fits the image and each region."""
+        texts, images = self.encoder.read_texts(batch.texts), self.encoder.read_images(batch.images)
+        return self.slot_logits_of(texts, images, batch.pairs)
+
+    def slot_logits_of(self, texts: Stream, images: Stream, pairs: np.ndarray) -> Tensor:
+        logits: Tensor | float = 0.0
+        if self.config.has_joint_part:
+            regions = self.encoder.join(texts, images, pairs, "none", "all").regions
+            logits = self.heads["refcoco"](regions).squeeze(1).astype("float32")
+        if texts.towers and images.towers:
+            phrases = np.repeat(texts.towers.first[pairs[:, 0]], images.lengths[pairs[:, 1]], 0)
+            boxes = images.towers.vectors[rows_of(images.lengths, pairs[:, 1])]
+            logits += paddle.to_tensor(POINTING_SCALE * np.einsum("sw,sw->s", phrases, boxes))
+        return logits
+
     def word_logits(self, states: Tensor) -> Tensor:
-        return self.heads["words"](states, self.encoder.words.weight).astype("float32")
+        """[states, words]. `word_columns` says which piece each column is."""
+        table = [] if self.config.towers else [self.encoder.words.weight]
+        return self.heads["words"](states, *table).astype("float32")
+
+    def word_columns(self, ids: np.ndarray) -> np.ndarray:
+        if not self.config.towers:
+            return ids
+        words = self.tokenizer.ordinary_ids
+        return np.where(np.isin(ids, words), words.searchsorted(ids), len(words))
 
     def text_vectors(self, texts: Stream) -> Tensor:
-        return self.summarise("text", texts.states, Sequences.of(texts.lengths))
+        return self.summarise("text", *_summary_inputs(texts))
 
     def image_vectors(self, images: Stream) -> Tensor:
-        return self.summarise("image", images.states, Sequences.of(images.lengths))
+        return self.summarise("image", *_summary_inputs(images))
 
-    def summarise(self, side: Literal["text", "image"], states: Tensor, rows: Sequences) -> Tensor:
+    def summarise(self, side: Literal["text", "image"], *inputs: Tensor | Sequences) -> Tensor:
         """[items, vector_size]. A text's dot product with an image's is their similarity."""
-        vectors = getattr(self.heads["contrast"], side)(states, rows)
+        vectors = getattr(self.heads["contrast"], side)(*inputs)
         if self.training or "reference" not in self.heads:
             return vectors
         return getattr(self.heads["reference"], side)(vectors)
 
     @property
     def vector_size(self) -> int:
-        return self.config.contrast_size + ("reference" in self.heads)
+        return self.config.vector_width + ("reference" in self.heads)
+
+
+def _summary_inputs(stream: Stream) -> tuple[Tensor | Sequences, ...]:
+    if stream.towers:
+        return (paddle.to_tensor(stream.towers.first),)
+    return stream.states, Sequences.of(stream.lengths)

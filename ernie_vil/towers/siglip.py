@@ -5,7 +5,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -41,18 +41,24 @@ _DEFAULTS = {
 }
 
 
-@cache
+_opened: dict[tuple[object, ...], "Towers"] = {}
+
+
 def open_towers(name: str = DEFAULT) -> "Towers":
     """One copy for each process, however many models and extractors use it."""
-    return Towers(name)
+    towers = Towers(name)
+    return _opened.setdefault((towers.name, towers.digest, towers.precision), towers)
 
 
 class Towers:
     """Each tower is loaded when first needed. Threads may share them."""
 
     def __init__(self, name: str = DEFAULT, precision: str | None = None) -> None:
-        self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         self._checkpoint = Checkpoint.fetch(name, MODEL_TYPE)
+        folder = self._checkpoint.folder
+        # The hub's folders are named after their commits.
+        pinned = f"{name.partition('@')[0]}@{folder.name}"
+        self.name = str(folder.resolve()) if Path(name).is_dir() else pinned
         self._weights = weights = self._checkpoint.weights()
         self._table = weights.mapped("text_model.embeddings.token_embedding.weight")
         self.width, self.word_width = len(weights["text_model.head.bias"]), self._table.shape[1]

@@ -1,16 +1,21 @@
 """The text tower's outputs, remembered, since training reads each caption many times."""
 
 import sqlite3
+import threading
 from collections.abc import Sequence
 from contextlib import closing
 
 import numpy as np
+from cachetools import LRUCache
 
 from ernie_vil.core.files import cache_folder
 from ernie_vil.data.array_cache import key_of
 from ernie_vil.towers.siglip import Towers
 
 _WAIT_SECONDS = 600
+# A query is embedded for the shortlist, and then read again for each reranked photo.
+_recent: LRUCache[tuple[Towers, bytes], np.ndarray] = LRUCache(512)
+_lock = threading.Lock()
 
 
 def text_states(towers: Towers, texts: Sequence[np.ndarray], *, remember: bool) -> list[np.ndarray]:
@@ -22,7 +27,12 @@ def text_states(towers: Towers, texts: Sequence[np.ndarray], *, remember: bool) 
     keys = [text.astype(np.int32).tobytes() for text in texts]
     wanted = dict(zip(keys, texts, strict=True))
     if not remember or towers.precision == "float16":
-        found = _compute(towers, wanted)
+        with _lock:
+            found = {key: _recent[towers, key] for key in wanted if (towers, key) in _recent}
+        new = _compute(towers, {key: text for key, text in wanted.items() if key not in found})
+        with _lock:
+            _recent.update({(towers, key): states for key, states in new.items()})
+        found |= new
         return [found[key] for key in keys]
     path = cache_folder("text-states") / f"{key_of(towers.digest, towers.precision)}.sqlite"
     with closing(sqlite3.connect(path, _WAIT_SECONDS)) as database:

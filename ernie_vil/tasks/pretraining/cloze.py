@@ -128,7 +128,7 @@ def fill_masks(
     tokenizer, lengths = model.tokenizer, batch.texts.lengths
     masked = batch.texts.tokens[rows_of(lengths, batch.pairs[:, 0])] == tokenizer.mask
     logits = model.word_logits(model.encoder(batch, masked, "none").text)
-    ordinary = paddle.to_tensor(tokenizer.ordinary_ids)
+    ordinary = paddle.to_tensor(model.word_columns(tokenizer.ordinary_ids))
     best = log_softmax(logits).index_select(ordinary, axis=1).topk(min(top, len(ordinary)))
     log_probs, tokens = best[0].numpy(), tokenizer.ordinary_ids[best[1].numpy()]
     ends = masked.cumsum()[lengths[batch.pairs[:, 0]].cumsum() - 1][:-1]

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import paddle
@@ -87,8 +87,9 @@ def mask_pairs(
         if pair.matches:
             picked[start + slots] = True
             targets.append(_region_targets(image, slots - 1, identity))
+    packed = Texts.pack([text.tokens for text in texts], segments)
     return MaskedPairs(
-        PackedBatch.one_to_one(Texts.pack([text.tokens for text in texts], segments), images),
+        PackedBatch.one_to_one(replace(packed, masked=True), images),
         kinds,
         np.concatenate([pair.tokens for pair in pairs])[kinds > 0],
         picked,
@@ -112,7 +113,7 @@ def masked_losses(
     if predicted.any():
         logits = model.word_logits(_where(states.text, predicted[text_slots]))
         each = F.cross_entropy(
-            logits, paddle.to_tensor(masked.token_targets), reduction="none"
+            logits, paddle.to_tensor(model.word_columns(masked.token_targets)), reduction="none"
         ).flatten()
         for kind, name in TOKEN_LOSSES.items():
             of_kind = masked.token_kinds[predicted] == kind
