@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.formats.photos import Photo, decode_photo, read_photo, upright
 from ernie_vil.formats.regions import Regions
-from ernie_vil.model.building import require_features
-from ernie_vil.model.network import ErnieVil
-from ernie_vil.vision.extractor import Extractor
+from ernie_vil.data.identity import FeatureIdentity, require_readable_features
+from ernie_vil.core.runtime import thread_count
+from concurrent.futures import ThreadPoolExecutor
+from ernie_vil.vision import geometry
+from ernie_vil.vision.extractor import Extractor, ExtractorSettings
 
 Image = str | os.PathLike | bytes | np.ndarray | PIL.Image.Image | Photo | Regions
 """A file, its bytes, uint8 RGB pixels, or features. With a store open, a `str` is an id in it."""
@@ -27,27 +30,51 @@ def is_one_image(given: object) -> bool:
     return isinstance(given, Image)
 
 
+def is_grid(regions: Regions) -> bool:
+    """Whether these are a vision tower's cells, rather than objects."""
+    cells = geometry.grid(len(regions.boxes)) * ([regions.width, regions.height] * 2)
+    same = cells.shape == regions.boxes.shape and np.allclose(cells, regions.boxes, atol=0.01)
+    return regions.vector is not None and len(cells) > 1 and same
+
+
 class ImageReader:
     """The extractor is loaded with the first photo, so stored features need no download."""
 
-    def __init__(self, network: ErnieVil, folder: Path, features: Sequence[Path]) -> None:
-        self._network, self._folder, self._paths = network, folder, features
+    def __init__(
+        self,
+        identity: FeatureIdentity | None,
+        feature_size: int,
+        folder: Path,
+        features: Sequence[Path] = (),
+        *,
+        detecting: ExtractorSettings | None = None,
+    ) -> None:
+        """With `detecting`, photos go through that extractor, and so do those behind grid cells."""
+        self.identity, self._size, self._folder = identity, feature_size, folder
+        self._paths, self._detecting = features, detecting
         self._extractor: Extractor | None = None
         self._lock = threading.RLock()
         self.store: FeatureSource | None = None
         if features:
             self.store = open_features(features)
-            require_features(network, self.store.identity, features[0])
+            self.require_readable(self.store.identity, features[0])
+
+    def require_readable(self, features: FeatureIdentity, path: Path) -> None:
+        require_readable_features(self.identity, self._size, features, path)
 
     @property
     def extractor(self) -> Extractor:
         with self._lock:
             if self._extractor is None:
-                if self._network.features is None:
+                if self.identity is None:
                     problem = "this model does not say which extractor made its features"
                     remedy = "Give stored features from its own detector in place of photos."
                     raise InputError(problem, self._folder, remedy=remedy)
-                self._extractor = Extractor.from_identity(self._network.features, self._folder)
+                self._extractor = (
+                    Extractor(self._detecting)
+                    if self._detecting
+                    else Extractor.from_identity(self.identity, self._folder)
+                )
             return self._extractor
 
     def read(
@@ -56,21 +83,38 @@ class ImageReader:
         if boxes is not None and len(boxes) != len(images):
             problem = f"{len(images)} photos came with {len(boxes)} lists of boxes"
             raise InputError(problem, remedy="Give one list of boxes for each photo.")
+        if self._detecting:
+            images = [it.photo if isinstance(it, Regions) and it.photo is not None else it for it in images]  # type: ignore[misc]
         found = self._stored(images)
         if found and boxes is not None:
             problem = "stored features cannot be given other boxes"
             raise InputError(problem, remedy="Give the photo itself.")
-        waiting = [at for at in range(len(images)) if at not in found]
-        size = self.extractor.batch_size if waiting else 1
-        for start in range(0, len(waiting), size):
-            batch = waiting[start : start + size]
+        if self._detecting and any(map(is_grid, found.values())):
+            problem = "these features are a grid of cells, with no objects to point at"
+            raise InputError(problem, remedy="Give the photo itself.")
+        if not (waiting := [at for at in range(len(images)) if at not in found]):
+            return [found[at] for at in range(len(images))]
+        extractor = self.extractor
+
+        def describe(batch: Sequence[int]) -> None:
             photos = [self._decode(images[at]) for at in batch]
             own_boxes = None if boxes is None else [boxes[at] for at in batch]
-            with self._lock:
-                described = self.extractor.describe(photos, own_boxes)
+            with self._lock if extractor.uses_paddle else nullcontext():
+                described = extractor.describe(photos, own_boxes)
             for at, regions in zip(batch, described, strict=True):
-                name = images[at] if isinstance(images[at], str | os.PathLike) else ""
-                found[at] = replace(regions, image_id=str(name))
+                image = images[at]
+                is_file = isinstance(image, str | os.PathLike)
+                source = Path(image).absolute() if is_file else image  # type: ignore[arg-type]
+                photo = source if boxes is None and is_grid(regions) else None
+                found[at] = replace(regions, image_id=str(image) if is_file else "", photo=photo)
+
+        size = extractor.batch_size
+        batches = [waiting[start : start + size] for start in range(0, len(waiting), size)]
+        if extractor.uses_paddle or len(batches) == 1:
+            list(map(describe, batches))
+        else:  # the vision tower takes one core for a photo
+            with ThreadPoolExecutor(thread_count()) as pool:
+                list(pool.map(describe, batches))
         return [found[at] for at in range(len(images))]
 
     def _stored(self, images: Sequence[Image]) -> dict[int, Regions]:
@@ -85,7 +129,7 @@ class ImageReader:
         return found
 
     def _checked(self, regions: Regions) -> Regions:
-        count, size = len(regions.boxes), self._network.config.feature_size
+        count, size = len(regions.boxes), self._size
         shapes = regions.boxes.shape, regions.features.shape
         if shapes != ((count, 4), (count, size)) or min(regions.width, regions.height) <= 0:
             problem = (
@@ -93,6 +137,9 @@ class ImageReader:
                 f"in a photo of {regions.width} x {regions.height}"
             )
             raise InputError(problem, remedy=f"Give boxes [N, 4] and features [N, {size}].")
+        if self.identity and self.identity.from_tower and regions.vector is None:
+            remedy = "Use what this model's `regions` gives, with its `vector`."
+            raise InputError("regions lack the vision tower's vector of the photo", remedy=remedy)
         return regions
 
     def _decode(self, image: Image) -> Photo:

@@ -57,6 +57,20 @@ class FeatureIdentity(Settings):
             raise InputError(problem, path, remedy=remedy)
 
 
+def require_readable_features(
+    trained_on: FeatureIdentity | None, size: int, features: FeatureIdentity, path: Path
+) -> None:
+    """Refuse features that a model cannot read, or that come from another detector."""
+    if trained_on is not None:
+        trained_on.require_compatible(features, path)
+    if features.feature_size != size:
+        problem = f"features are {features.feature_size} wide; the model reads {size}"
+        raise InputError(problem, path, remedy="Use the features that the model was trained on.")
+    if trained_on is not None and trained_on.from_tower and not features.from_tower:
+        remedy = "Make them with `ernie-vil extract --encoder` and the model's towers."
+        raise InputError("these features are not from a vision tower", path, remedy=remedy)
+
+
 def differences(expected: dict[str, Any], found: dict[str, Any]) -> str:
     return "; ".join(
         f"{key} is {found.get(key)!r:.200}, expected {expected.get(key)!r:.200}"

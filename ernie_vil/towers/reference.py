@@ -6,7 +6,10 @@ from pydantic import PositiveInt
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import Settings
-from ernie_vil.towers.siglip import Towers, open_towers
+from ernie_vil.towers.siglip import MODEL_TYPE, Towers, open_towers
+from ernie_vil.core import hub
+from ernie_vil.core.files import read_json
+from ernie_vil.core.model_folder import CARD
 
 
 class TowerReference(Settings):
@@ -31,3 +34,12 @@ class TowerReference(Settings):
             remedy = "Put them back, or correct network.towers.name in its model.json."
             raise InputError(problem, model, remedy=remedy)
         return towers
+
+
+def is_towers(model: Path) -> bool:
+    """Whether a folder or a hub name is SigLIP itself, rather than a model of ours."""
+    folder = hub.fetch(str(model), ["config.json", CARD]) if hub.is_name(str(model)) else model
+    if (folder / CARD).exists() or not (folder / "config.json").is_file():
+        return False
+    config = read_json(folder / "config.json", max_bytes=16 << 20)
+    return isinstance(config, dict) and str(config.get("model_type")).startswith(MODEL_TYPE)

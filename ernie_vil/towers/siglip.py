@@ -1,6 +1,7 @@
 """A SigLIP or SigLIP 2 checkpoint, ready to embed texts and photos."""
 
 import logging
+import math
 import os
 import shutil
 import threading
@@ -20,6 +21,7 @@ from ernie_vil.core.files import atomic_path, cache_folder, read_json
 from ernie_vil.core.onnx_session import open_session
 from ernie_vil.data.array_cache import content_digest, key_of
 from ernie_vil.formats.checkpoint import Checkpoint, weight_files
+from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.towers import tokenizer
 from ernie_vil.towers.network import Tower, read_tower
 
@@ -31,6 +33,7 @@ Side = Literal["text", "vision"]
 _PREPROCESSOR = "preprocessor_config.json"
 _PRECISIONS = ("int8", "float32", "float16")
 _GRAPH_VERSION = 1  # change it whenever `int8.py` would write another graph
+_TRAINING_BATCH = 32_768  # from both papers
 _OUTSIDE_BOX = 1e-12
 # Transformers leaves out of config.json whatever has these values.
 _DEFAULTS = {
@@ -66,8 +69,10 @@ class Towers:
         self.patch = weights["vision_model.embeddings.patch_embedding.weight"].shape[2]
         self.side = round(len(weights["vision_model.embeddings.position_embedding.weight"]) ** 0.5)
         self.size = self._settings("vision").get("image_size", 224)
-        self.scale = float(np.exp(weights["logit_scale"].astype(np.float32)).item())
-        self.bias = float(weights["logit_bias"].astype(np.float32).item())
+        self.scale = math.exp(weights["logit_scale"].item())
+        # The learned bias suits one true pair among a training batch's. Ours is for even odds.
+        bias = weights["logit_bias"].item() + math.log(_TRAINING_BATCH)
+        self.calibration = Calibration(offset=bias)
         self.precision = precision or _default_precision()
         self._networks: dict[Side, Callable[..., np.ndarray]] = {}
         self._loading = threading.Lock()

@@ -202,7 +202,8 @@ class Extractor:
 
     @property
     def uses_paddle(self) -> bool:
-        return self.encoder.method != TOWER_METHOD or self._detector_files is not None
+        on_onnx = self.encoder.method == TOWER_METHOD and not self.encoder.on_gpu
+        return not on_onnx or self._detector_files is not None
 
     @cached_property
     def _detector(self) -> "Detr | None":

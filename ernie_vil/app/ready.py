@@ -1,0 +1,12 @@
+"""The model that comes with the package, and is used when none is named."""
+
+from pathlib import Path
+
+from ernie_vil.towers.siglip import DEFAULT
+
+FOLDER = Path(__file__).parents[1] / "ready"
+HEADS = ("match", "contrast", "words", "vqa", "refcoco")
+
+
+def or_ready(model: Path | None) -> Path:
+    return model or (FOLDER if FOLDER.exists() else Path(DEFAULT))
