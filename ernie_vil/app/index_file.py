@@ -1,5 +1,6 @@
 """An index on disk: one file, replaced whole, with its card in the header."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from ernie_vil.core.files import atomic_path, parse_json
 from ernie_vil.core.model_folder import require_format
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.array_cache import Ragged, strings
+from ernie_vil.formats.weights import map_safetensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds `folder`, and the ready model
 FILE = "index.safetensors"
 OWN_STORE = Path("index_features.h5")
 """The features of an index that was made from photos, inside its folder."""
@@ -21,12 +23,27 @@ OWN_STORE = Path("index_features.h5")
 
 class IndexCard(Settings):
     format_version: int = FORMAT_VERSION
-    model: Path
+    model: Path | None
+    """An absolute path or a hub name. None is the ready model."""
     model_digest: str
     store: Path
     """`OWN_STORE`, or the absolute path of a store that the index only reads."""
     photos: Path | None = None
     captions: Path | None = None
+    folder: Path | None = None
+    """Where the index was when these paths were written."""
+
+    def seen_from(self, folder: Path) -> "IndexCard":
+        """After a project is copied or moved, its index uses the files that came along with it."""
+        if self.folder is None or (now := folder.resolve()) == self.folder:
+            return self
+        paths = {name: getattr(self, name) for name in ("model", "store", "photos", "captions")}
+        moved = {
+            name: Path(os.path.normpath(now / os.path.relpath(path.resolve(), self.folder)))
+            for name, path in paths.items()
+            if path and path.is_absolute()
+        }
+        return self.model_copy(update={name: x for name, x in moved.items() if x.exists()})
 
 
 @dataclass(frozen=True)
@@ -50,24 +67,30 @@ def write_index(folder: Path, contents: Contents) -> None:
         **strings("captions", contents.captions),
         **strings("caption_photos", contents.caption_photos),
     }
+    card = contents.card.model_copy(
+        update={"format_version": FORMAT_VERSION, "folder": folder.resolve()}
+    )
     with atomic_path(folder / FILE) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode  # safetensors would keep the file from other users
         try:
-            safetensors.numpy.save_file(arrays, partial, {"card": contents.card.model_dump_json()})
+            safetensors.numpy.save_file(arrays, partial, {"card": card.model_dump_json()})
         except safetensors.SafetensorError as error:  # it hides a full disk behind its own type
             raise OSError(None, str(error), str(folder / FILE)) from None
+        partial.chmod(mode)
 
 
 def read_index(folder: Path) -> Contents:
     path = folder / FILE
     if not path.is_file():
-        remedy = f"Make one with `ernie-vil index PHOTOS --model DIR --out {folder}`."
+        remedy = f"Make one with `ernie-vil index PHOTOS --out {folder}`."
         raise InputError("holds no index", folder, remedy=remedy)
     try:
         with safetensors.safe_open(path, "numpy") as file:
             card = _read_card((file.metadata() or {})["card"], path)
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        arrays = map_safetensors(path)
         return Contents(
-            card,
+            card.seen_from(folder),
             arrays["checksums"],
             arrays["photo_vectors"],
             Ragged(arrays, "captions").texts(),

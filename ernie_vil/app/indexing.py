@@ -1,5 +1,8 @@
 """Making an index, and bringing one up to date. Only what is new or changed is computed."""
 
+import logging
+import os
+import shutil
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,18 +11,23 @@ import numpy as np
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from ernie_vil.app.api import BLOCK, Model, load
+from ernie_vil.app import ready
 from ernie_vil.app.index_file import FILE, OWN_STORE, Contents, IndexCard, read_index, write_index
 from ernie_vil.app.pairing import blocks
-from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import require_file
-from ernie_vil.data.array_cache import key_of
-from ernie_vil.data.store_reader import Store, is_store
+from ernie_vil.app.scorer import BLOCK, Scorer
+from ernie_vil.app.tower_scorer import open_scorer
+from ernie_vil.core import hub
+from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.files import atomic_path, require_file
+from ernie_vil.data.features import FeatureSource
+from ernie_vil.data.shard import decode
+from ernie_vil.data.store_reader import Store, is_store, shard_folder
 from ernie_vil.formats.captions import read_captions
 from ernie_vil.formats.photos import find_photos
-from ernie_vil.model.building import require_features
-from ernie_vil.nn.weights import weights_digest
 from ernie_vil.vision.collection import extract_photos
+from ernie_vil.vision.extractor import METHODS
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -37,7 +45,7 @@ class Update:
 def update_index(
     folder: Path,
     source: Path | None = None,
-    model: Model | Path | None = None,
+    model: Scorer | Path | None = None,
     *,
     photos: Path | None = None,
     captions: Path | None = None,
@@ -47,12 +55,19 @@ def update_index(
 ) -> Update:
     """`source` is a folder of photos or a feature store, whose photos may be named by `photos`.
 
-    What is left out stays as it was. `rebuild` moves the index to another model, and `prune`
+    What is left out stays as it was, and a new index gets the ready model.
+    `rebuild` moves the index to another model, and `prune`
     allows most of its photos to be gone.
     """
-    if not (folder / FILE).exists() and (source is None or model is None):
-        remedy = "To make one, give the photos or their store, and --model."
+    if not (folder / FILE).exists() and source is None:
+        remedy = "To make one, give a folder of photos or their store."
         raise InputError("holds no index to update", folder, remedy=remedy)
+    # Mistakes in paths are reported before any network is loaded.
+    located = _locate(source) if source else {}
+    if photos:
+        find_photos(photos)
+    if captions and not captions.exists():
+        raise InputError("no such caption file", captions, remedy="Check the path.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".index.lock").acquire(timeout=0)
@@ -61,53 +76,79 @@ def update_index(
     with lock:
         old = read_index(folder) if (folder / FILE).exists() else None
         known = old.card.model_dump() if old else {}
-        model = open_model(model, known.get("model"), folder)
-        if "contrast" not in model.heads:
-            model.require("match")
-        known |= {"model": model.folder.absolute(), "model_digest": model_digest(model)}
-        if old and not rebuild:
-            require_same_model(old.card, known["model_digest"], model, folder)
-        if source:
-            known |= _locate(source)
+        scorer = open_model(model, known.get("model"), folder)
+        if "contrast" not in scorer.heads:
+            scorer.require("match")
+        known |= {"model": _remembered(scorer), "model_digest": scorer.digest} | located
+        if old and not rebuild and not is_new_ready_model(old.card, scorer):
+            require_same_model(old.card, scorer, folder)
         if photos:
-            if known["store"] == OWN_STORE:
+            if located.get("store") == OWN_STORE:
                 problem = "is made from photos, not from a store, so --photos has no use"
                 raise InputError(problem, folder, remedy="Give the folder of photos as SOURCE.")
-            find_photos(photos)
             known["photos"] = photos.absolute()
         if captions or drop_captions:
             known["captions"] = captions and captions.absolute()
-        return _update(folder, IndexCard(**known), model, None if rebuild else old, prune)
+        same_model = old is not None and not rebuild and old.card.model_digest == scorer.digest
+        return _update(folder, IndexCard(**known), scorer, old if same_model else None, prune)
 
 
-def open_model(given: Model | Path | None, remembered: Path | None, folder: Path) -> Model:
-    if isinstance(given, Model):
+def open_model(given: Scorer | Path | None, remembered: Path | None, folder: Path) -> Scorer:
+    if isinstance(given, Scorer):
         return given
-    if given is None and not (remembered and remembered.exists()):
+    if given is None and remembered and not (remembered.exists() or hub.is_name(str(remembered))):
         problem = f"was made with the model {remembered}, which is no longer there"
         raise InputError(problem, folder, remedy="Give its new place with --model.")
-    return load(given or remembered or "")
+    return open_scorer(given or remembered)
 
 
-def model_digest(model: Model) -> str:
-    return key_of(weights_digest(model.network), model.tokenizer.digest)
+def is_new_ready_model(card: IndexCard, scorer: Scorer) -> bool:
+    """A later release may bring a better joint part. It reads the same stored features."""
+    is_ready = card.model is None and _remembered(scorer) is None
+    return is_ready and card.model_digest != scorer.digest
 
 
-def require_same_model(card: IndexCard, digest: str, model: Model, folder: Path) -> None:
-    if digest != card.model_digest:
-        problem = f"was made with another model than the one now in {model.folder}"
+def require_same_model(card: IndexCard, scorer: Scorer, folder: Path) -> None:
+    if scorer.digest != card.model_digest:
+        problem = f"was made with another model than the one now in {scorer.folder}"
+        own = f"the one that was in {card.model}" if card.model else "the ready model"
         remedy = (
-            f"Use the one that was in {card.model}, or run "
-            f"`ernie-vil index --out {folder} --model {model.folder} --rebuild`."
+            f"Use {own}, or run `ernie-vil index --out {folder} --model {scorer.folder} --rebuild`."
         )
         raise InputError(problem, folder, remedy=remedy)
 
 
-def open_store(path: Path, model: Model) -> tuple[Store, np.ndarray]:
+def open_store(path: Path, scorer: Scorer) -> tuple[Store, np.ndarray]:
     """The store, and the checksums of its photos."""
     store = Store(require_file(path, "Give its new place to `ernie-vil index`."))
-    require_features(model.network, store.identity, path)
+    scorer.reader.require_readable(store.identity, path)
     return store, np.concatenate([np.empty(0, np.uint64), *store.checksums()])
+
+
+def embed_all(store: Store, captions: list[str], scorer: Scorer, old: Contents | None) -> tuple[np.ndarray, np.ndarray, int]:
+    """The photos' and the captions' vectors, and how many photos were not in `old`."""
+    nothing = np.empty((0, scorer.vector_size if "contrast" in scorer.heads else 0), np.float32)
+    photo_vectors, encoded = _vectors(
+        [checksum for some in store.checksums() for checksum in some.tolist()],
+        old.checksums.tolist() if old else [],
+        old.photo_vectors if old else nothing,
+        lambda rows: scorer.embed_images([store.read(row) for row in rows]),
+        "Encoding photos",
+    )
+    caption_vectors, _ = _vectors(
+        captions,
+        old.captions if old else [],
+        old.caption_vectors if old else nothing,
+        lambda rows: scorer.embed_texts([captions[row] for row in rows]),
+        "Encoding captions",
+    )
+    return photo_vectors, caption_vectors, encoded
+
+
+def _remembered(scorer: Scorer) -> Path | None:
+    if scorer.folder == ready.FOLDER:
+        return None
+    return scorer.folder.absolute() if scorer.folder.exists() else scorer.folder
 
 
 def _locate(source: Path) -> dict[str, Path]:
@@ -124,40 +165,60 @@ def _locate(source: Path) -> dict[str, Path]:
 
 
 def _update(
-    folder: Path, card: IndexCard, model: Model, old: Contents | None, prune: bool
+    folder: Path, card: IndexCard, scorer: Scorer, old: Contents | None, prune: bool
 ) -> Update:
     described: dict[str, str] = {}
     for caption in read_captions(card.captions) if card.captions else ():
         described.setdefault(caption.text, caption.image)
     texts, skipped = list(described), {}
+    if card.store != OWN_STORE and card.photos and _adopt(card.store, card.photos, folder, scorer):
+        card = card.model_copy(update={"store": OWN_STORE})
     if card.store == OWN_STORE and card.photos:
-        extractor = model.reader.extractor
+        extractor = scorer.reader.extractor
         skipped = extract_photos(card.photos, folder / OWN_STORE, extractor, prune=prune).skipped
-    store, checksums = open_store(folder / card.store, model)
+    store, checksums = open_store(folder / card.store, scorer)
     if not len(store):
         raise InputError("holds no images", store.path, remedy="Check the path.")
 
-    width = model.network.vector_size if "contrast" in model.heads else 0
-    nothing = np.empty((0, width), np.float32)
-    old = old or Contents(card, checksums[:0], nothing, [], [], nothing)
-    photo_vectors, encoded = _vectors(
-        checksums.tolist(),
-        old.checksums.tolist(),
-        old.photo_vectors,
-        lambda rows: model.embed_images([store.read(row) for row in rows]),
-        "Encoding photos",
-    )
-    caption_vectors, _ = _vectors(
-        texts,
-        old.captions,
-        old.caption_vectors,
-        lambda rows: model.embed_texts([texts[row] for row in rows]),
-        "Encoding captions",
-    )
+    photo_vectors, caption_vectors, encoded = embed_all(store, texts, scorer, old)
     names = list(described.values())
     write_index(folder, Contents(card, checksums, photo_vectors, texts, names, caption_vectors))
-    removed = len(old.checksums) - (len(store) - encoded)
+    removed = len(old.checksums) - (len(store) - encoded) if old else 0
     return Update(len(store), len(texts), encoded, removed, skipped)
+
+
+def _adopt(path: Path, photos: Path, folder: Path, scorer: Scorer) -> bool:
+    """Take a copy of a store, to follow its photos with. Imported features cannot be added to."""
+    store, files = open_store(path, scorer)[0], [file.id for file in find_photos(photos)]
+    identity, trained_on = store.identity, scorer.reader.identity
+    if (
+        (identity.extractor or {}).get("method") in METHODS
+        and trained_on is not None
+        and (identity.unnamed(), store.layout.dtype) == (trained_on.unnamed(), "float16")
+        and not set(files).isdisjoint(map(decode, store.ids()))
+    ):
+        own = folder / OWN_STORE
+        for part in store.shards:
+            if part.path != path:
+                _link(part.path, shard_folder(own) / part.path.name)
+        _link(path, own)
+        return True
+    found = FeatureSource([store]).find(files)
+    if absent := [name for name, at in zip(files, found, strict=True) if at < 0]:
+        logger.warning(
+            f"warning: {len(absent):,} photos of {photos} cannot be found by a search, because "
+            f"{path} lacks them: {list_some(absent)}. Add their features to it, and index again."
+        )
+    return False
+
+
+def _link(source: Path, target: Path) -> None:
+    """A store's files are replaced and never changed, so two stores may share them."""
+    with atomic_path(target) as partial:
+        try:
+            os.link(source.resolve(), partial)
+        except OSError:  # another disk, or one without hard links
+            shutil.copyfile(source, partial)
 
 
 def _vectors(

@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 
 from ernie_vil.cli.extract import list_skipped
-from ernie_vil.cli.questions import checked_photo, echo_row, json_option, top_option
+from ernie_vil.cli.questions import checked_photo, doubt, echo_row, json_option, min_probability_option, top_option
 from ernie_vil.cli.training import PATH
 
 
 @click.command()
 @click.argument("source", type=PATH, required=False)
 @click.option("--out", type=PATH, required=True, metavar="INDEX", help="The index's folder.")
-@click.option("--model", type=PATH, help="A model folder or run folder.")
+@click.option("--model", type=PATH, help="A model folder, run folder or hub name.  [default: the ready model]")
 @click.option("--photos", type=PATH, help="When SOURCE is a store, the folder of its photos.")
 @click.option("--captions", type=PATH, help="A caption file, to search by photo.")
 @click.option("--drop-captions", is_flag=True, help="Take the captions out of the index.")
@@ -53,6 +53,12 @@ def index(
     callback=checked_photo,
     help="Find captions for this file, or for this id in the index.",
 )
+@click.option(
+    "--like",
+    callback=checked_photo,
+    metavar="PHOTO",
+    help="Find photos like this file, or like this id in the index.",
+)
 @click.option("--model", type=PATH, help="The index's model, if it has moved.")
 @top_option(10)
 @click.option(
@@ -60,33 +66,49 @@ def index(
     type=click.IntRange(0),
     help="Candidates that the co-layers score, at least --top; 0 for none.  [default: 16]",
 )
+@min_probability_option
 @json_option
 def search(
     folder: Path,
     words: tuple[str, ...],
     photo: str | None,
+    like: str | None,
     model: Path | None,
     top: int,
     rerank: int | None,
+    min_probability: float,
     as_json: bool,
 ) -> None:
-    """Find photos for a text, or captions for a photo.
+    """Find photos for a text or like a photo, or captions for a photo.
 
-    Prints a score and a photo or caption on each line, best first.
+    Prints a score and a photo or caption on each line, best first. A calibrated model adds the
+    probability that the text describes the photo.
     """
-    if bool(words) == (photo is not None):
-        raise click.UsageError("Give a text to find photos, or --photo to find captions.")
+    if [bool(words), photo is not None, like is not None].count(True) != 1:
+        raise click.UsageError(
+            "Give a text or --like to find photos, or --photo to find captions."
+        )
+    if like is not None and min_probability:
+        raise click.UsageError("Similar photos have no probability. Leave out --min-probability.")
     from ernie_vil.app.index import RERANK, Index
 
     opened, rerank = Index(folder, model), RERANK if rerank is None else rerank
-    if photo is None:
-        hits = opened.search(" ".join(words), top=top, rerank=rerank)
+    if like is not None:
+        hits = opened.search_similar(_file_or_id(like), top=top)
+    elif photo is not None:
+        image = _file_or_id(photo)
+        hits = opened.search_captions(image, top=top, rerank=rerank, min_probability=min_probability)
     else:
-        image = Path(photo) if os.path.isfile(photo) else photo
-        hits = opened.search_captions(image, top=top, rerank=rerank)
+        hits = opened.search(" ".join(words), top=top, rerank=rerank, min_probability=min_probability)
     for hit in hits:
         file = opened.photo_folder and opened.photo_folder / hit.photo
         if as_json:
             click.echo(json.dumps(asdict(hit)))
         else:
-            echo_row(hit.score, hit.caption or (file if file and file.is_file() else hit.photo))
+            subject = hit.caption or (file if file and file.is_file() else hit.photo)
+            echo_row(hit.score, subject, hit.probability)
+    doubt(hits, "match")
+
+
+def _file_or_id(photo: str) -> Path | str:
+    return Path(photo) if os.path.isfile(photo) else photo

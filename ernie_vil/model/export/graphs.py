@@ -7,6 +7,7 @@ Texts and images lie end to end without padding, and `lengths` says where each e
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import paddle
 from paddle import Tensor
@@ -15,6 +16,7 @@ from paddle.static import InputSpec
 from ernie_vil.model.encoder import Encoded, Route
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.sequences import HIDDEN, Sequences
+from ernie_vil.towers.inputs import REGION_HINTS, TEXT_HINTS
 
 Outputs = dict[str, Tensor]
 
@@ -31,6 +33,9 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
     def text(tokens: Tensor, segments: Tensor, text_lengths: Tensor) -> Outputs:
         return {"text_states": encoder.text_prefix(tokens, segments, _sequences(text_lengths))}
 
+    def tower_text(words: Tensor, segments: Tensor, text_lengths: Tensor) -> Outputs:
+        return text(words, segments, text_lengths)
+
     def image(features: Tensor, locations: Tensor, image_lengths: Tensor) -> Outputs:
         states = encoder.region_prefix(features, locations, _sequences(image_lengths))
         return {"image_states": states}
@@ -43,10 +48,13 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
         pairs: Tensor,
         text_slots: Tensor,
         image_slots: Tensor,
+        text_hints: Tensor | None = None,
+        image_hints: Tensor | None = None,
     ) -> Outputs:
         text_route = _route(text_lengths, pairs[:, 0], text_slots)
         image_route = _route(image_lengths, pairs[:, 1], image_slots)
-        result = encoder.co_layers(text_states, text_route, image_states, image_route)
+        hints = (text_hints, image_hints) if config.towers else ()
+        result = encoder.co_layers(text_states, text_route, image_states, image_route, *hints)
         return {"text_final": result.text, "image_final": result.regions}
 
     def pool(text_final: Tensor, image_final: Tensor) -> Outputs:
@@ -59,6 +67,15 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
 
     def image_vectors(image_states: Tensor, image_lengths: Tensor) -> Outputs:
         return {"vectors": model.summarise("image", image_states, _sequences(image_lengths))}
+
+    def adapted(side: Literal["text", "image"]) -> Callable[..., Outputs]:
+        def vectors(tower_vectors: Tensor) -> Outputs:
+            return {"vectors": model.summarise(side, tower_vectors)}
+
+        return vectors
+
+    def answers(fused_and_vectors: Tensor) -> Outputs:
+        return {"logits": model.heads["vqa"](fused_and_vectors)}
 
     def words(text_final: Tensor) -> Outputs:
         return {"logits": model.word_logits(text_final)}
@@ -88,6 +105,19 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
         **dict.fromkeys(("image_states", "image_final"), config.v_hidden_size),
     }
 
+    unused = {"text_hints", "image_hints"}
+    if towers := config.towers:
+        own: dict[str, Callable[..., Outputs]] = {"text": tower_text, "vqa": answers}
+        own |= {"text_vectors": adapted("text"), "image_vectors": adapted("image")}
+        named, unused = {name: own.get(name, function) for name, function in named.items()}, set()
+        widths |= {
+            "words": towers.width + towers.word_width,
+            "tower_vectors": towers.width,
+            "fused_and_vectors": config.co_hidden_size + 2 * towers.width,
+            "text_hints": TEXT_HINTS,
+            "image_hints": REGION_HINTS,
+        }
+
     def spec(name: str) -> InputSpec:
         if name in widths:
             return InputSpec([None, widths[name]], "float32", name)
@@ -95,7 +125,9 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
         return InputSpec(shapes.get(name, [None]), "int64", name)
 
     return {
-        name: Traceable(function, list(map(spec, inspect.signature(function).parameters)))
+        name: Traceable(
+            function, [spec(x) for x in inspect.signature(function).parameters if x not in unused]
+        )
         for name, function in named.items()
     }
 

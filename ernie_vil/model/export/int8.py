@@ -94,14 +94,18 @@ def _sample(model: ErnieVil) -> dict[str, np.ndarray]:
     """Inputs of the join graph, from random words and random features."""
     random, tokenizer = np.random.default_rng(0), model.tokenizer
     length = min(_SAMPLE_LENGTH, model.config.max_position_embeddings)
-    words = random.choice(tokenizer.ordinary_ids, (_SAMPLE_PAIRS, length))
-    texts = Texts.pack([tokenizer.frame(ids, length) for ids in words])
+    ids = tokenizer.ordinary_ids if len(tokenizer.ordinary_ids) else np.arange(tokenizer.size - 2)
+    texts = Texts.pack([tokenizer.frame(x, length) for x in random.choice(ids, (_SAMPLE_PAIRS, length))])
     features = random.standard_normal((len(texts.tokens), model.config.feature_size), np.float32)
     images = Images(features, random.random((len(features), 5), np.float32), texts.lengths)
+    streams = model.encoder.read_texts(texts), model.encoder.read_images(images)
+    pairs = np.arange(_SAMPLE_PAIRS).repeat(2).reshape(-1, 2)
+    hints = model.encoder.hints(*streams, pairs)
     return {
-        "text_states": model.encoder.read_texts(texts).states.numpy(),
-        "image_states": model.encoder.read_images(images).states.numpy(),
-        "pairs": np.arange(_SAMPLE_PAIRS).repeat(2).reshape(-1, 2),
+        "text_states": streams[0].states.numpy(),
+        "image_states": streams[1].states.numpy(),
+        **dict(zip(("text_hints", "image_hints"), hints, strict=False)),
+        "pairs": pairs,
         **dict.fromkeys(("text_lengths", "image_lengths"), texts.lengths),
         **dict.fromkeys(("text_slots", "image_slots"), np.array(length)),
     }

@@ -21,6 +21,7 @@ from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import EXPORT, ModelCard
 from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.weights import to_numpy
+from ernie_vil.towers.inputs import TowerInputs
 
 FORMAT_VERSION = 1
 _AGAIN = "Copy the folder again, or export the model again."
@@ -80,18 +81,18 @@ class Graph(paddle.nn.Layer):
 
 
 class ExportedEncoder(Encoder):
-    def __init__(self, config: NetworkConfig, folder: Path, manifest: Manifest) -> None:
+    def __init__(
+        self, config: NetworkConfig, towers: TowerInputs | None, folder: Path, manifest: Manifest
+    ) -> None:
         paddle.nn.Layer.__init__(self)  # the graphs take the place of its layers
-        self.config = config
+        self.config, self.towers = config, towers
         self.graphs = _graphs(folder, manifest, "text", "image", "join", "pool")
 
-    def read_texts(self, texts: Texts) -> Stream:
-        states = self.graphs["text"](texts.tokens, texts.segments, texts.lengths)
-        return Stream(states, texts.lengths)
+    def _text_states(self, *inputs: np.ndarray) -> Tensor:
+        return self.graphs["text"](*inputs)
 
-    def read_images(self, images: Images) -> Stream:
-        states = self.graphs["image"](images.features, images.locations, images.lengths)
-        return Stream(states, images.lengths)
+    def _region_states(self, *inputs: np.ndarray) -> Tensor:
+        return self.graphs["image"](*inputs)
 
     def join(
         self,
@@ -103,7 +104,7 @@ class ExportedEncoder(Encoder):
     ) -> Encoded:
         counts = _leading(text_slots, texts), _leading(region_slots, images)
         text, regions = self.graphs["join"].run(
-            texts.states, texts.lengths, images.states, images.lengths, pairs, *counts
+            texts.states, texts.lengths, images.states, images.lengths, pairs, *counts, *self.hints(texts, images, pairs)
         )
         return Encoded(_chosen(text, text_slots), _chosen(regions, region_slots))
 
@@ -114,7 +115,7 @@ class ExportedEncoder(Encoder):
 
 class ExportedModel(ErnieVil):
     def __init__(
-        self, folder: Path, card: ModelCard, config: NetworkConfig, tokenizer: Tokenizer
+        self, folder: Path, card: ModelCard, config: NetworkConfig, tokenizer: Tokenizer, towers: TowerInputs | None = None
     ) -> None:
         paddle.nn.Layer.__init__(self)  # the graphs take the place of its layers
         manifest, exported = read_manifest(folder), card.network.model_dump()
@@ -124,7 +125,7 @@ class ExportedModel(ErnieVil):
                 raise InputError(problem, folder, remedy="Drop that setting, or export with it.")
         self.folder, self.config, self.tokenizer = folder, config, tokenizer
         self.features, self.answers = card.features, card.answers
-        self.encoder = ExportedEncoder(config, folder, manifest)
+        self.encoder = ExportedEncoder(config, towers, folder, manifest)
         shared = {"contrast": ("text_vectors", "image_vectors"), "reference": ()}
         self.heads = paddle.nn.LayerDict(
             {
@@ -135,16 +136,21 @@ class ExportedModel(ErnieVil):
             }
         )
         self.trained_heads = set(self.heads)
+        self.calibrations, self.parts = dict(card.calibrations), {}
         self.eval()
 
     def word_logits(self, states: Tensor) -> Tensor:
         return self.heads["words"](states)
 
     def text_vectors(self, texts: Stream) -> Tensor:
-        return self.heads["contrast"]["text_vectors"](texts.states, texts.lengths)
+        return self.heads["contrast"]["text_vectors"](*_summary_inputs(texts))
 
     def image_vectors(self, images: Stream) -> Tensor:
-        return self.heads["contrast"]["image_vectors"](images.states, images.lengths)
+        return self.heads["contrast"]["image_vectors"](*_summary_inputs(images))
+
+
+def _summary_inputs(stream: Stream) -> tuple[Any, ...]:
+    return (stream.towers.first,) if stream.towers else (stream.states, stream.lengths)
 
 
 def _graphs(folder: Path, manifest: Manifest, *names: str) -> paddle.nn.LayerDict:
