@@ -47,6 +47,8 @@ class _Int8:
         return self.node("Add", self.node("MatMul", x, layer.matrix), layer.bias)
 
     def project(self, normed: str, *layers: Affine) -> list[str]:
+        if layers[0].rounding == "none":
+            return [self.linear(normed, layer) for layer in layers]
         levels = self.node("QuantizeLinear", normed, _NORMED_SCALE, _MIDDLE)
         return [self._product(levels, _NORMED_SCALE, _MIDDLE, x, x.bias) for x in layers]
 
@@ -65,6 +67,8 @@ class _Int8:
         return self._by_rows(x, self.node("ReduceMax", x, [2]), least, _GELU_ZERO, layer)
 
     def _by_rows(self, x: str, peaks: str, least: np.float32, zero: np.uint8, layer: Affine) -> str:
+        if layer.rounding == "none":
+            return self.linear(x, layer)
         node, one = self.node, np.float32(1)
         scales = node("Max", node("Div", peaks, np.float32(255 - zero)), least)
         levels = node("QuantizeLinear", node("Mul", x, node("Reciprocal", scales)), one, zero)
@@ -81,7 +85,7 @@ class _Int8:
         weights = np.rint(matrix / scales).astype(np.int8)
         inputs = levels, weights, scale, scales, zero, "", *bias
         result = self.node("MatMulIntegerToFloat", *inputs, domain=RUNTIME)
-        if not layer.sensitive:
+        if layer.rounding == "8 bits":
             return result
         rounded_off = Affine(matrix - weights * scales, layer.bias)
         return self.add(result, self._product(levels, scale, zero, rounded_off))
@@ -103,9 +107,12 @@ def _rotated(tower: Tower) -> Tower:
         )
         for block in tower.blocks
     ]
-    # Over half of the vision tower's error would come from the first block's two wide layers.
-    up, down = (replace(layer, sensitive=True) for layer in (blocks[0].up, blocks[0].down))
-    blocks[0] = blocks[0]._replace(up=up, down=down)
+    # Most of the error would come from the first block, above all in the vision tower.
+    if tower.embed:
+        blocks[0] = Block(*(replace(layer, rounding="none") for layer in blocks[0]))
+    else:
+        up, down = (replace(x, rounding="16 bits") for x in (blocks[0].up, blocks[0].down))
+        blocks[0] = blocks[0]._replace(up=up, down=down)
     head = tower.head
     if isinstance(head, Block):
         head = head._replace(key=head.key.reading(stream), value=head.value.reading(stream))

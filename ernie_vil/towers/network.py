@@ -9,7 +9,7 @@ B texts or photos, L tokens or patches, D channels, and R boxes in a photo.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -22,8 +22,8 @@ class Affine:
 
     matrix: np.ndarray
     bias: np.ndarray
-    sensitive: bool = False
-    """Whether rounding this matrix harms the result far more than rounding the others does."""
+    rounding: Literal["8 bits", "16 bits", "none"] = "8 bits"
+    """How far a runtime that quantises may go with this layer."""
 
     def after_norm(self, gain: np.ndarray, shift: np.ndarray) -> "Affine":
         """This layer with the gain and shift of the LayerNorm before it folded in."""

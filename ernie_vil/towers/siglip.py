@@ -32,7 +32,7 @@ MODEL_TYPE = "siglip"
 Side = Literal["text", "vision"]
 _PREPROCESSOR = "preprocessor_config.json"
 _PRECISIONS = ("int8", "float32", "float16")
-_GRAPH_VERSION = 1  # change it whenever `int8.py` would write another graph
+_GRAPH_VERSION = 2  # change it whenever `int8.py` would write another graph
 _TRAINING_BATCH = 32_768  # from both papers
 _OUTSIDE_BOX = 1e-12
 # Transformers leaves out of config.json whatever has these values.
