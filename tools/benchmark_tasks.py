@@ -16,7 +16,7 @@ from ernie_vil.model.building import load_model
 from ernie_vil.model.config import read_config
 from ernie_vil.model.export.writing import export_model
 from ernie_vil.model.scoring import match_pairs
-from ernie_vil.tasks.captioned import pack_images, pack_texts
+from ernie_vil.tasks.caption_vectors import pack_images, pack_texts
 from ernie_vil.tasks.registry import workflow_of
 from ernie_vil.tasks.vcr.task import Turn
 from ernie_vil.tasks.workflows import make_recipe

@@ -1,24 +1,20 @@
-"""A trained model, for use from Python.
-
-A method takes one text and one image and gives one result, or takes lists and gives a list. Lists
-are paired in order, and a single text or image goes with every item of the other list.
-"""
+"""A trained model, for use from Python. Scoring and embedding are inherited from `Scorer`."""
 
 # mypy: disable-error-code="overload-overlap"
-import logging
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
-import paddle
 
 from ernie_vil.app import blanks
-from ernie_vil.app.images import Image, ImageReader, is_one_image
-from ernie_vil.app.pairing import Pairs, blocks, image_list, pair_up, text_list
+from ernie_vil.app.images import Image, ImageReader
+from ernie_vil.app.pairing import pair_up, text_list
+from ernie_vil.app.ready import or_ready
 from ernie_vil.app.results import (
     Answer,
     Encoding,
@@ -28,40 +24,45 @@ from ernie_vil.app.results import (
     best_first,
     require_top,
 )
+from ernie_vil.app.scorer import AnyImages, AnyTexts, Block, Scorer, ScorerFacts, read_one_or_many
+from ernie_vil.app.tower_scorer import cell_features, tower_model_digest
 from ernie_vil.core.errors import InputError
+from ernie_vil.data.array_cache import key_of
 from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.formats.regions import Regions
 from ernie_vil.formats.vqa_answers import read_answer_list
+from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.building import load_model, require_heads
 from ernie_vil.model.encoder import Encoded, Encoder
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.scoring import match_pairs, with_similarity
+from ernie_vil.model.scoring import score_pairs
+from ernie_vil.nn import paddle
+from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.pretraining.cloze import fill_masks
 from ernie_vil.tasks.refcoco.task import region_logits
-from ernie_vil.tasks.vqa.task import answer_probabilities
-
-logger = logging.getLogger(__name__)
+from ernie_vil.towers.inputs import unit
+from ernie_vil.vision.extractor import settings_of, tower_crops
 
 AnyPath = str | os.PathLike
-AnyTexts = str | Iterable[str]
-AnyImages = Image | Iterable[Image]
-BLOCK = 128
-"""Texts, images or pairs in memory at once."""
+_FILLINGS_TO_SCORE = 24
+_SCORE_WEIGHT_IN_FILLING = 0.7
 
 
 def load(
-    folder: AnyPath,
+    folder: AnyPath | None = None,
     *,
     features: AnyPath | Sequence[AnyPath] | None = None,
     answers: AnyPath | None = None,
 ) -> "Model":
-    """Load a model folder, a run's folder or an unpacked release of the original.
+    """Load the ready model, or a model folder, run folder, hub name or release of the original.
 
+    The name of a SigLIP or SigLIP 2 model gives those towers alone.
     With `features` (stores, TSV files or LMDBs), an image given as a `str` is an id in them.
     `answers` is the answer list of a VQA release, which keeps it apart from the weights.
     """
-    network = load_model(Path(folder))
+    folder = or_ready(None if folder is None else Path(folder))
+    network = load_model(folder)
     if answers is not None:
         listed = read_answer_list(Path(answers))
         if len(listed) != network.config.answer_count or list(network.answers or listed) != listed:
@@ -69,23 +70,32 @@ def load(
             raise InputError(problem, Path(answers), remedy="Give the list it was trained with.")
         network.answers = listed
     paths = [features] if isinstance(features, AnyPath) else features or []
-    return Model(network, Path(folder), [Path(path) for path in paths])
+    return Model(network, folder, [Path(path) for path in paths])
 
 
-class _Block(NamedTuple):
-    batch: PackedBatch
-    texts: list[str]
-    """One for each pair."""
-    regions: list[Regions]
-    """One for each pair."""
-
-
-class Model:
+class Model(Scorer):
     """Threads may share a model. They take turns in the network, which uses every core."""
 
     def __init__(self, network: ErnieVil, folder: Path, features: Sequence[Path] = ()) -> None:
-        self.network, self.folder, self.tokenizer = network, folder, network.tokenizer
-        self.reader = ImageReader(network, folder, features)
+        config, towers = network.config, network.encoder.towers
+        whole_pieces = most_pieces = config.max_position_embeddings - 2
+        if towers:
+            towers.remember = False
+            network.features = network.features or cell_features(towers.towers)
+            whole_pieces = min(most_pieces, towers.towers.text_length - 1)
+        facts = ScorerFacts(
+            most_pieces=most_pieces,
+            whole_pieces=whole_pieces,
+            vector_width=config.vector_width,
+            has_hub_column="reference" in network.heads,
+            temperature=config.contrast_temperature,
+            calibration=network.calibrations.get("match"),
+            region_slots=config.region_slots,
+        )
+        reader = ImageReader(network.features, config.feature_size, folder, features)
+        super().__init__(folder, network.tokenizer, reader, facts)
+        self.network, self._features = network, features
+        self._parts: dict[str, Model] = {}
         self._turn = threading.RLock()
 
     @property
@@ -95,17 +105,23 @@ class Model:
 
     @property
     def heads(self) -> tuple[str, ...]:
-        return tuple(self.network.heads)
+        network = self.network
+        by_cosine = () if network.config.has_joint_part else ("match", "refcoco")
+        return (*network.heads, *network.parts, *by_cosine)
+
+    @property
+    def digest(self) -> str:
+        if towers := self.encoder.towers:
+            return tower_model_digest(self.folder, towers.towers)
+        return key_of(weights_digest(self.network), self.tokenizer.digest)
 
     @overload
-    def regions(self, images: Image, boxes: Any = None) -> Regions: ...
+    def objects(self, images: Image, boxes: Any = None) -> Regions: ...
     @overload
-    def regions(self, images: Iterable[Image], boxes: Any = None) -> list[Regions]: ...
-    def regions(self, images: AnyImages, boxes: Any = None) -> Any:
-        """What the model sees of each image. `boxes` [N, 4] take the place of the detector's."""
-        if is_one_image(images):
-            return self.reader.read(image_list(images), None if boxes is None else [boxes])[0]
-        return self.reader.read(image_list(images), boxes)
+    def objects(self, images: Iterable[Image], boxes: Any = None) -> list[Regions]: ...
+    def objects(self, images: AnyImages, boxes: Any = None) -> Any:
+        """The boxes that `ground` chooses among. On towers, only this runs a detector."""
+        return read_one_or_many(self._part("refcoco")._object_reader, images, boxes)
 
     def batch(self, texts: AnyTexts, images: AnyImages) -> PackedBatch:
         """The pairs as the encoder takes them."""
@@ -119,48 +135,7 @@ class Model:
     def encode(self, texts: AnyTexts, images: AnyImages) -> list[Encoding]: ...
     def encode(self, texts: AnyTexts, images: AnyImages) -> Any:
         """Both streams' last states and pooled outputs."""
-        return self._for_pairs(self._encode, texts, images)
-
-    @overload
-    def score(self, texts: str, images: Image) -> float: ...
-    @overload
-    def score(self, texts: AnyTexts, images: AnyImages) -> np.ndarray: ...
-    def score(self, texts: AnyTexts, images: AnyImages) -> Any:
-        """How well each text describes its image: the score that retrieval ranks by."""
-        self.require("match")
-        scores = self._for_pairs(lambda block: self._score(block.batch).tolist(), texts, images)
-        return np.array(scores, np.float32) if isinstance(scores, list) else scores
-
-    def score_all(self, texts: AnyTexts, images: AnyImages) -> np.ndarray:
-        """[texts, images]: the score of every pair."""
-        self.require("match")
-        packed = [self._pack_texts(some) for some in blocks(text_list(texts), BLOCK)]
-        all_images = image_list(images)
-        scores = np.empty((sum(len(some.lengths) for some in packed), len(all_images)), np.float32)
-        for left in range(0, len(all_images), BLOCK):
-            some_images = Images.pack(self.reader.read(all_images[left : left + BLOCK]))
-            for top, some_texts in zip(range(0, len(scores), BLOCK), packed, strict=True):
-                piece = scores[top : top + BLOCK, left : left + BLOCK]
-                batch = PackedBatch(some_texts, some_images, np.argwhere(np.ones(piece.shape)))
-                with self.running():
-                    piece[:] = self._score(batch).reshape(piece.shape)
-        return scores
-
-    def embed_texts(self, texts: AnyTexts) -> np.ndarray:
-        """The contrastive heads' vectors: [size] for one text, [texts, size] for a list."""
-        packed = map(self._pack_texts, blocks(text_list(texts), BLOCK))
-        vectors = self._embed(
-            packed, lambda t: self.network.text_vectors(self.encoder.read_texts(t))
-        )
-        return vectors[0] if isinstance(texts, str) else vectors
-
-    def embed_images(self, images: AnyImages) -> np.ndarray:
-        """Vectors whose dot product with those of `embed_texts` is the similarity."""
-        packed = (Images.pack(self.reader.read(some)) for some in blocks(image_list(images), BLOCK))
-        vectors = self._embed(
-            packed, lambda i: self.network.image_vectors(self.encoder.read_images(i))
-        )
-        return vectors[0] if is_one_image(images) else vectors
+        return self._for_pairs(self._in_turn(self._encode), texts, images)
 
     @overload
     def answer(self, questions: str, images: Image, *, top: int = 5) -> list[Answer]: ...
@@ -171,15 +146,23 @@ class Model:
     def answer(self, questions: AnyTexts, images: AnyImages, *, top: int = 5) -> Any:
         """The best answers to each question. Needs a model fine-tuned on VQA."""
         self.require("vqa")
+        if (part := self._part("vqa")) is not self:
+            return part.answer(questions, images, top=top)
         if (names := self.network.answers) is None:
             remedy = "Give its trainval_label2ans.pkl as `answers` (--answers in a command)."
             raise InputError("this model's answers are unknown", self.folder, remedy=remedy)
 
-        def answers(block: _Block) -> Iterator[list[Answer]]:
-            for scores in answer_probabilities(self.network, block.batch):
-                yield [Answer(names[at], float(scores[at])) for at in best_first(scores, top)]
+        calibration = self.network.calibrations.get("vqa", Calibration())
 
-        return self._for_pairs(answers, questions, images)
+        def answers(block: Block) -> Iterator[list[Answer]]:
+            for logits in self.network.answer_logits(block.batch).numpy():
+                best = best_first(logits, top)
+                numbers = (
+                    x.probability(logits[best]).tolist() for x in (Calibration(), calibration)
+                )
+                yield list(map(Answer, [names[at] for at in best], *numbers))
+
+        return self._for_pairs(self._in_turn(answers), questions, images)
 
     @overload
     def ground(self, phrases: str, images: Image, *, top: int = 5) -> list[Grounding]: ...
@@ -191,15 +174,23 @@ class Model:
         """The regions that each phrase most likely means. Needs a model fine-tuned for that."""
         self.require("refcoco")
 
-        def groundings(block: _Block) -> Iterator[list[Grounding]]:
-            logits = region_logits(self.network, block.batch)
-            for each, regions in zip(logits, block.regions, strict=True):
-                compete = self.network.config.boxes_compete
-                total = np.logaddexp.reduce(each) if compete else np.logaddexp(0, each)
-                scores, boxes = np.exp(each - total).tolist(), regions.boxes.tolist()
-                yield [Grounding(tuple(boxes[at]), scores[at], at) for at in best_first(each, top)]
+        if (part := self._part("refcoco")) is not self:
+            return part.ground(phrases, images, top=top)
+        config = self.network.config
 
-        return self._for_pairs(groundings, phrases, images)
+        def groundings(block: Block) -> Iterator[list[Grounding]]:
+            logits = region_logits(self.network, block.batch)
+            for each, text, regions in zip(logits, block.texts, block.regions, strict=True):
+                compete = config.boxes_compete or not config.has_joint_part
+                total = np.logaddexp.reduce(each) if compete else np.logaddexp(0, each)
+                best = best_first(each, top)
+                boxes, scores = regions.boxes[best].tolist(), np.exp(each - total)[best].tolist()
+                chances = self._presence(text, regions.features, best)
+                yield list(map(Grounding, map(tuple, boxes), scores, best, chances))
+
+        return self._for_pairs(
+            self._in_turn(groundings), phrases, images, reader=self._object_reader
+        )
 
     @overload
     def fill(self, texts: str, images: Image, *, top: int = 5) -> list[Filling]: ...
@@ -210,14 +201,26 @@ class Model:
         self.require("words")
         require_top(top)
 
-        def fillings(block: _Block) -> Iterator[list[Filling]]:
-            found = fill_masks(self.network, block.batch, top)
-            for text, (sequences, chances) in zip(block.texts, found, strict=True):
-                spelled = (blanks.filled(text, ids, self.tokenizer) for ids in sequences.tolist())
-                both = zip(spelled, chances.tolist(), strict=True)
-                yield [Filling(words, chance, whole) for (words, whole), chance in both]
+        # A word head on towers is small, so it proposes words and the pair's score chooses.
+        rescore = self.network.config.towers is not None and "match" in self.heads
 
-        return self._for_pairs(fillings, texts, images, blank=True)
+        def fillings(block: Block) -> Iterator[list[Filling]]:
+            count = max(top, _FILLINGS_TO_SCORE) if rescore else top
+            found = fill_masks(self.network, block.batch, count)
+            for text, regions, (ids, chances) in zip(
+                block.texts, block.regions, found, strict=True
+            ):
+                spelled = [blanks.filled(text, each, self.tokenizer) for each in ids.tolist()]
+                if rescore:
+                    scores = self.score([whole for _, whole in spelled], regions)
+                    weighed = chances * np.exp(_SCORE_WEIGHT_IN_FILLING * (scores - scores.max()))
+                    chances = weighed * chances.sum() / weighed.sum()
+                yield [
+                    Filling(spelled[at][0], float(chances[at]), spelled[at][1])
+                    for at in best_first(chances, top)
+                ]
+
+        return self._for_pairs(self._in_turn(fillings), texts, images, blank=True)
 
     def classify(self, texts: AnyTexts, *images: AnyImages) -> Any:
         """Every label with its probability, best first. Needs a model from `task: classify`.
@@ -243,7 +246,9 @@ class Model:
             raise InputError(problem, self.folder, remedy="Give each as an argument of its own.")
         texts = texts if isinstance(texts, str) else text_list(texts)
         sides = [
-            self._for_pairs(lambda b: list(self.network.fused(b.batch).numpy()), texts, side)
+            self._for_pairs(
+                self._in_turn(lambda b: self.network.fused(b.batch).numpy()), texts, side
+            )
             for side in images
         ]
         if any(isinstance(side, list) and not side for side in sides):
@@ -272,57 +277,55 @@ class Model:
                 for layer in training:
                     layer.training = True
 
-    def _for_pairs(
-        self,
-        work: Callable[[_Block], Iterable[Any]],
-        texts: AnyTexts,
-        images: AnyImages,
-        blank: bool = False,
-    ) -> Any:
-        results: list[Any] = []
-        for pairs in pair_up(texts, images, BLOCK):
-            block = self._block(pairs, blank)
+    def _in_turn(self, work: Callable[[Block], Iterable[Any]]) -> Callable[[Block], list[Any]]:
+        def guarded(block: Block) -> list[Any]:
             with self.running():
-                results += work(block)
-        return results[0] if isinstance(texts, str) and is_one_image(images) else results
+                return list(work(block))
 
-    def _block(self, pairs: Pairs, blank: bool = False) -> _Block:
-        texts, regions = self._pack_texts(pairs.texts, blank), self.reader.read(pairs.images)
-        # Past what it was trained on, a model is misled by the detector's doubtful boxes.
-        most = self.network.config.region_slots
-        slots = [most if most and r.class_ids is not None else len(r.boxes) + 1 for r in regions]
-        return _Block(
-            PackedBatch(texts, Images.pack(regions, slots), pairs.rows),
-            [pairs.texts[at] for at in pairs.rows[:, 0]],
-            [regions[at] for at in pairs.rows[:, 1]],
-        )
+        return guarded
 
-    def _pack_texts(self, texts: Sequence[str], blank: bool = False) -> Texts:
-        tokenizer, limit = self.tokenizer, self.network.config.max_position_embeddings
-        ids = [blanks.masked_ids(t, tokenizer, limit) if blank else tokenizer.ids(t) for t in texts]
-        if cut := sum(len(pieces) > limit - 2 for pieces in ids):
-            logger.warning(f"Texts cut to the {limit - 2} word pieces that the model reads: {cut}.")
-        return Texts.pack([tokenizer.frame(pieces, limit) for pieces in ids])
+    def _part(self, head: str) -> "Model":
+        """The model that has this head: this one, or one in a folder inside it."""
+        with self._turn:
+            if head in self.network.parts and head not in self._parts:
+                self._parts[head] = load(self.network.parts[head], features=self._features)
+            part = self._parts.get(head, self)
+        part.progress = self.progress
+        return part
 
-    def _embed(self, packed: Iterable[Any], run: Callable[[Any], paddle.Tensor]) -> np.ndarray:
-        self.require("contrast")
-        vectors = [np.empty((0, self.network.vector_size), np.float32)]
-        for inputs in packed:
-            with self.running():
-                vectors.append(run(inputs).numpy())
-        return np.concatenate(vectors)
+    @cached_property
+    def _object_reader(self) -> ImageReader:
+        if not (towers := self.network.config.towers):
+            return self.reader
+        identity, size = self.reader.identity, self.network.config.feature_size
+        assert identity
+        detects = (identity.extractor or {}).get("detector_sha256")
+        settings = settings_of(identity, self.folder) if detects else tower_crops(towers.name)
+        return ImageReader(identity, size, self.folder, self._features, detecting=settings)
 
-    def _score(self, batch: PackedBatch) -> np.ndarray:
-        network, (text_of, image_of) = self.network, batch.pairs.T
-        texts, images = self.encoder.read_texts(batch.texts), self.encoder.read_images(batch.images)
-        logits = match_pairs(network, texts, images, batch.pairs)
-        if "contrast" not in self.heads:
-            return logits
-        vectors = network.text_vectors(texts).numpy(), network.image_vectors(images).numpy()
-        cosines = np.einsum("pw,pw->p", vectors[0][text_of], vectors[1][image_of])
-        return with_similarity(network, cosines, logits)
+    def _presence(self, phrase: str, boxes: np.ndarray, ranked: list[int]) -> list[float | None]:
+        calibration, towers = self.network.calibrations.get("refcoco"), self.encoder.towers
+        if calibration is None or towers is None:
+            return [None] * len(ranked)
+        (vector,) = towers.text_vectors([phrase])
+        cosines = unit(boxes) @ vector
+        # The first speaks for the photo, and no later box is likelier than an earlier one.
+        falling = np.minimum.accumulate([cosines.max(), *cosines[ranked[1:]]])
+        return calibration.probability(falling * towers.towers.scale, vector).tolist()
 
-    def _encode(self, block: _Block) -> Iterator[Encoding]:
+    def _text_vectors(self, texts: Texts) -> np.ndarray:
+        with self.running():
+            return self.network.text_vectors(self.encoder.read_texts(texts)).numpy()
+
+    def _image_vectors(self, images: Images) -> np.ndarray:
+        with self.running():
+            return self.network.image_vectors(self.encoder.read_images(images)).numpy()
+
+    def _scores(self, batch: PackedBatch) -> np.ndarray:
+        with self.running():
+            return score_pairs(self.network, batch)
+
+    def _encode(self, block: Block) -> Iterator[Encoding]:
         batch, (text_of, image_of) = block.batch, block.batch.pairs.T
         states = self.encoder(batch)
         text_starts = starts_of(batch.texts.lengths[text_of])

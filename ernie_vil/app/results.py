@@ -1,10 +1,20 @@
 """What the Python API returns. Lists of them are sorted best first."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from ernie_vil.core.errors import InputError
+
+
+class Calibrated(Protocol):
+    @property
+    def probability(self) -> float | None: ...
+
+
+R = TypeVar("R", bound=Calibrated)
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,8 @@ class Answer:
     text: str
     score: float
     """The credit that it is expected to earn, from 0 to 1. Scores need not add up to 1."""
+    probability: float | None = None
+    """The same, calibrated on held-out questions if training had any."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +55,11 @@ class Grounding:
     box: tuple[float, float, float, float]
     """x1, y1, x2, y2 in pixels of the upright photo."""
     score: float
-    """The overlap with the target that the model expects, from 0 to 1."""
+    """From 0 to 1: the box's share among the photo's boxes, or its expected overlap."""
     region: int
-    """Its row in the image's `Regions`."""
+    """Its row in what `Model.objects` gives for the image."""
+    probability: float | None = None
+    """The chance that the phrase is true of this box. None if the model is not calibrated."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +76,15 @@ def best_first(scores: np.ndarray, top: int) -> list[int]:
     bar = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
     contenders = np.flatnonzero(scores >= bar)
     return contenders[np.argsort(-scores[contenders], kind="stable")[:top]].tolist()
+
+
+def at_least(results: list[R], probability: float, model: Path) -> list[R]:
+    if probability <= 0:
+        return results
+    if any(result.probability is None for result in results):
+        remedy = "Ask for no least probability, or use the ready model."
+        raise InputError("this model's scores are not calibrated", model, remedy=remedy)
+    return [result for result in results if (result.probability or 0) >= probability]
 
 
 def require_top(top: int) -> None:

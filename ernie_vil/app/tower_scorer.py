@@ -78,7 +78,7 @@ class TowersAlone(Scorer):
 
     @property
     def heads(self) -> tuple[str, ...]:
-        return ("contrast",)
+        return ("contrast", "match")
 
     @property
     def digest(self) -> str:
@@ -140,7 +140,10 @@ class TowersAndJointPart(Scorer):
 
     def _scores(self, batch: PackedBatch) -> np.ndarray:
         texts, images, run = batch.texts, batch.images, self._run
-        (words, text_rows), (features, rows) = self._inputs.texts(texts), self._inputs.images(images)
+        (words, text_rows), (features, rows) = (
+            self._inputs.texts(texts),
+            self._inputs.images(images),
+        )
         vectors = run("text_vectors", text_rows.first)[0], run("image_vectors", rows.first)[0]
         scores = _cosines(*vectors, batch.pairs) / self.facts.temperature
         if "match" not in self._heads:
@@ -178,6 +181,7 @@ class TowersAndJointPart(Scorer):
                 model = load_model(source)
                 for head in set(model.heads) - set(_SCORING_HEADS):
                     del model.heads[head]
+                model.parts = {}
                 export_model(model, folder)
         return folder
 

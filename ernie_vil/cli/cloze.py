@@ -5,14 +5,16 @@ from pathlib import Path
 
 import click
 
-from ernie_vil.cli.questions import checked_photo, echo_row
+from ernie_vil.cli.questions import checked_photo, echo_row, require_photo
 from ernie_vil.cli.training import PATH, start
 
 
 @click.command()
 @click.argument("subject", metavar="CONFIG|CAPTION")
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
-@click.option("--model", type=PATH, required=True, help="A pretrained model or its run folder.")
+@click.option(
+    "--model", type=PATH, help="A pretrained model or its run folder.  [default: the ready model]"
+)
 @click.option("--split", help="Test on this split of the recipe CONFIG.")
 @click.option(
     "--nodes", type=click.IntRange(1), default=5000, show_default=True, help="Most of each kind."
@@ -29,7 +31,7 @@ from ernie_vil.cli.training import PATH, start
 def cloze(
     subject: str,
     overrides: tuple[str, ...],
-    model: Path,
+    model: Path | None,
     split: str | None,
     nodes: int,
     seed: int,
@@ -49,17 +51,19 @@ def cloze(
     if photo is not None:
         if overrides:
             raise click.UsageError("Put the caption in quotes.")
+        require_photo(photo, features)
         from ernie_vil.app.api import load
 
         for filling in load(model, features=features).fill(subject, photo, top=top):
             echo_row(filling.probability, filling.words)
     elif split is not None:
+        from ernie_vil.app.ready import or_ready
         from ernie_vil.core.files import write_json
         from ernie_vil.engine.processes import rank
         from ernie_vil.tasks.pretraining.cloze import cloze_hits
 
         recipe = start(Path(subject), overrides, "evaluate")
-        report = cloze_hits(recipe, model, split, per_kind=nodes, seed=seed).report()
+        report = cloze_hits(recipe, or_ready(model), split, per_kind=nodes, seed=seed).report()
         if rank() == 0:
             report |= {"split": split, "seed": seed}
             click.echo(json.dumps(report, indent=2))

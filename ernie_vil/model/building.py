@@ -1,7 +1,8 @@
 """Make a model: a saved one to use as it is, or one to train."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,15 +12,23 @@ from pydantic import Field, NonNegativeInt
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import Settings
 from ernie_vil.data.features import FeatureIdentity
+from ernie_vil.data.identity import require_readable_features
 from ernie_vil.data.tokenizer import Tokenizer, WordPiece
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.export.running import ExportedModel
+from ernie_vil.model.heads import RESIDUAL_WEIGHTS
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.saved import Saved, read_saved, read_saved_tokenizer
+from ernie_vil.model.saved import Saved, on_towers, read_saved, read_saved_tokenizer
 from ernie_vil.model.text_start import fit_text_model, read_text_model, read_text_tokenizer
 from ernie_vil.nn.weights import initialise, load_weights
+from ernie_vil.towers.inputs import TowerInputs
+from ernie_vil.towers.reference import is_towers
+from ernie_vil.towers.siglip import open_towers
+from ernie_vil.towers.tokenizer import TowerTokenizer
 
 logger = logging.getLogger(__name__)
+
+_MOST_WORDS = 4095
 
 _TRAINED_BY = {
     "words": "pretrain",
@@ -37,13 +46,15 @@ _TRAINED_BY = {
 
 class ModelSettings(Settings):
     init: Path | None = None
-    """Start from this model folder, run folder, unpacked release or `params/` folder."""
+    """Start from this model folder, run folder, hub name, unpacked release or `params/` folder."""
     config: str | None = None
-    """The network: tiny, small, base, large or a JSON file. Not needed with `init`."""
+    """The network: tiny, small, base, large, joint or a JSON file. Not needed with `init`."""
     vocab: Path | None = None
     """A WordPiece vocabulary. Not needed with `init` or `text_encoder`."""
     text_encoder: str | None = None
     """Without `init`, start the text stream from this BERT-shaped model: a hub name or folder."""
+    towers: str | None = None
+    """Without `init`, train a joint part on this SigLIP or SigLIP 2: a hub name or folder."""
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     """Replaces both of the network's dropout rates."""
     network: dict[str, Any] = Field(default_factory=dict)
@@ -72,16 +83,25 @@ def load_model(
     """A saved model or an export, in eval mode, with all its heads. It must have `heads`."""
     settings = settings or ModelSettings()
     saved = read_saved(path, settings.config, settings.vocab)
+    if len(heads) == 1 and heads[0] in saved.card.parts:
+        saved = read_saved(saved.folder / heads[0])
     card = saved.card
-    require_heads(card.heads, heads, path)
+    if card.network.has_joint_part:
+        require_heads(card.heads, heads, path)
+    else:  # the towers score pairs and boxes by their cosine
+        require_heads([*card.heads, "match", "refcoco"], heads, path)
     config = card.network.changed(**{**changes, **settings.network})
     _check_vocabulary(saved.tokenizer, config, saved.folder)
+    towers = _tower_inputs(config)
+    model: ErnieVil
     if saved.is_export:
-        return ExportedModel(saved.folder, card, config, saved.tokenizer)
-    model = ErnieVil(
-        config, saved.tokenizer, card.heads, features=card.features, answers=card.answers
-    )
-    load_weights(model, saved.weights, saved.folder)
+        model = ExportedModel(saved.folder, card, config, saved.tokenizer, towers)
+    else:
+        known: dict[str, Any] = {"features": card.features, "answers": card.answers}
+        model = ErnieVil(config, saved.tokenizer, card.heads, towers=towers, **known)
+        load_weights(model, saved.weights, saved.folder)
+    model.calibrations = dict(card.calibrations)
+    model.parts = {head: saved.folder / head for head in card.parts}
     model.eval()
     return model
 
@@ -95,11 +115,11 @@ def require_heads(present: Sequence[str], needed: Sequence[str], path: Path | No
 
 def require_features(model: ErnieVil, features: FeatureIdentity, path: Path) -> None:
     """Refuse features that the model cannot read, or that come from another detector."""
-    if model.features is not None:
-        model.features.require_compatible(features, path)
-    if features.feature_size != (size := model.config.feature_size):
-        problem = f"features are {features.feature_size} wide; the model reads {size}"
-        raise InputError(problem, path, remedy="Use the features that the model was trained on.")
+    towers = model.config.towers
+    if towers and (features.extractor or {}).get("encoder_sha256") != towers.digest:
+        remedy = f"Make them with `ernie-vil extract PHOTOS --encoder {towers.name}`."
+        raise InputError("these features are not from the model's towers", path, remedy=remedy)
+    require_readable_features(model.features, model.config.feature_size, features, path)
 
 
 def start_model(
@@ -111,14 +131,17 @@ def start_model(
     *,
     kept_heads: Sequence[str] = (),
     answers: Sequence[str] | None = None,
+    texts: Callable[[], Iterable[np.ndarray]] = tuple,
     **changes: Any,
 ) -> ErnieVil:
     """A model to train, with `heads`, and those of `kept_heads` that its start has.
 
     Other heads are dropped: they would be wrong once the encoder has moved.
-    `changes` are values of the network's configuration that the task decides.
+    `changes` are values of the network's configuration that the task decides. On towers, a new
+    head for masked words predicts the commonest pieces of the framed `texts`.
     """
-    changes = {**changes, **settings.network}
+    changes = {"region_slots": None, **changes, **settings.network}
+    settings = _with_towers_as_start(settings)
     if settings.dropout is not None:
         changes["hidden_dropout_prob"] = changes["attention_probs_dropout_prob"] = settings.dropout
     if answers is not None:
@@ -134,10 +157,24 @@ def start_model(
         heads = list(dict.fromkeys([*heads, *(h for h in kept_heads if h in saved.card.heads)]))
     else:
         config, tokenizer, weights = _fresh_start(settings)
-        config, trained_on = config.changed(feature_size=features.feature_size), None
+        trained_on = None
+        if not config.towers:
+            config = config.changed(feature_size=features.feature_size)
+    if isinstance(tokenizer, TowerTokenizer):
+        if "words" in heads and not config.words:
+            changes["words"] = _commonest_pieces(texts(), tokenizer)
+            tokenizer = tokenizer.predicting(changes["words"])
+        if "match" in heads or "contrast" in kept_heads:  # it adds to the towers' similarity
+            heads = list(dict.fromkeys([*heads, "contrast"]))
+    if "contrast" in heads and changes.get("reference_captions"):
+        heads = [*heads, "reference"]
+    elif "reference_captions" not in settings.network:
+        changes.pop("reference_captions", None)
     config = config.changed("model.network", **changes)
     _check_vocabulary(tokenizer, config, settings.vocab or settings.init)
-    model = ErnieVil(config, tokenizer, heads, features=trained_on, answers=answers)
+    model = ErnieVil(
+        config, tokenizer, heads, features=trained_on, answers=answers, towers=_tower_inputs(config)
+    )
     require_features(model, features, features_path)
     if trained_on is None or features.extractor is not None:
         model.features = features
@@ -152,11 +189,15 @@ def start_model(
     # A text model may be deeper than the text stream.
     may_skip = ("heads.",) if settings.init else ("heads.", "encoder.text_layers.")
     load_weights(model, weights, source, optional=new, may_skip=may_skip)
-    initialise(model, config.initializer_range, seed, skip=weights)
+    derived = [name for name, values in model.named_parameters() if values.stop_gradient]
+    zeros = RESIDUAL_WEIGHTS if config.towers else ()
+    initialise(model, config.initializer_range, seed, skip={*weights, *derived, *zeros})
     model.trained_heads = {
         name.split(".")[1] for name in names if name.startswith("heads.") and name not in new
     }
-    if settings.frozen_text_layers:
+    if config.towers and "contrast" in heads:
+        model.trained_heads.add("contrast")
+    if settings.frozen_text_layers and not config.towers:
         for layer in model.encoder.text_prefix_layers(settings.frozen_text_layers):
             for parameter in layer.parameters():
                 parameter.stop_gradient = True
@@ -165,6 +206,7 @@ def start_model(
 
 def read_tokenizer(settings: ModelSettings) -> Tokenizer:
     """The vocabulary that `start_model` would use."""
+    settings = _with_towers_as_start(settings)
     if settings.init:
         return read_saved_tokenizer(settings.init, settings.config, settings.vocab)
     if settings.config and settings.text_encoder:
@@ -173,8 +215,39 @@ def read_tokenizer(settings: ModelSettings) -> Tokenizer:
     return _fresh_start(settings)[1]
 
 
+def _with_towers_as_start(settings: ModelSettings) -> ModelSettings:
+    """Towers that are given as `init` have no joint part to go on from."""
+    if settings.init and is_towers(settings.init):
+        return settings.model_copy(
+            update={
+                "init": None,
+                "towers": str(settings.init),
+                "config": "joint",
+                "vocab": None,
+                "text_encoder": None,
+            }
+        )
+    return settings
+
+
+def _tower_inputs(config: NetworkConfig) -> TowerInputs | None:
+    return config.towers and TowerInputs(config.towers.open(), remember=True)
+
+
+def _commonest_pieces(texts: Iterable[np.ndarray], tokenizer: Tokenizer) -> list[int]:
+    counts = Counter(piece for text in texts for piece in text[1:-1].tolist())
+    counts.pop(tokenizer.sep, None)
+    return sorted(piece for piece, _ in counts.most_common(_MOST_WORDS))
+
+
 def _fresh_start(settings: ModelSettings) -> tuple[NetworkConfig, Tokenizer, dict[str, np.ndarray]]:
-    remedy = "Set model.init to a model folder, or model.config with model.text_encoder."
+    if settings.towers:
+        if settings.text_encoder or settings.vocab:
+            problem = "model.towers brings its own text model and vocabulary"
+            raise InputError(problem, remedy="Set model.text_encoder and model.vocab to null.")
+        towers = open_towers(settings.towers)
+        return on_towers(read_config(settings.config or "joint"), towers), towers.tokenizer, {}
+    remedy = "Set model.init, or model.towers, or model.config with model.text_encoder."
     if not settings.config:
         raise InputError("no model to start from", remedy=remedy)
     config = read_config(settings.config).changed("model.network", **settings.network)
@@ -202,7 +275,18 @@ def _without_unfit_heads(saved: Saved, model: ErnieVil) -> dict[str, np.ndarray]
         )
         if head in ("vqa", "classify", "table") and saved.card.answers is not None:
             fits = fits and list(saved.card.answers) == list(model.answers or ())
-        if not fits:
+        if not fits and head == "vqa" and model.config.towers:
+            # The rest of this head works through the answers' vectors, and so fits any list.
+            own = tuple(prefix + name for name in ("output.", "answers", "usual_fit"))
+            shapes = {prefix + name: list(x.shape) for name, x in layer.named_parameters()}
+            weights = {
+                name: array
+                for name, array in weights.items()
+                if not name.startswith(own) and shapes.get(name, [*array.shape]) == [*array.shape]
+            }
+        elif not fits and head == "reference":  # it is derived again
+            weights = {name: x for name, x in weights.items() if not name.startswith(prefix)}
+        elif not fits:
             logger.info(f"The {head} head starts from random weights.")
             weights = {
                 name: array for name, array in weights.items() if not name.startswith(prefix)

@@ -67,9 +67,11 @@ class NetworkConfig(Settings):
     class_size: PositiveInt = 1601
     """Outputs of the masked-region head: the detector's classes, or else the feature's size."""
     answer_count: PositiveInt = 3129
-    """Outputs of the VQA head."""
+    """Outputs of the VQA head, or of a table task's."""
     answer_hidden_size: PositiveInt = 2048
     """Width of the VQA head's hidden layer."""
+    photos_per_text: PositiveInt = 1
+    """Photos that a table task's head judges together. `table.photos` sets it."""
     fusion: Literal["mul", "sum"] = "mul"
     """How the two pooled vectors are joined."""
     contrast_size: PositiveInt = 512

@@ -70,6 +70,22 @@ class AnswerHead(paddle.nn.Layer):
         return self.output(dropout(hidden, self.hidden_rate * self.training))
 
 
+class TableHead(paddle.nn.Layer):
+    """Fused vectors [rows * photos_per_text, C], a row's next to each other, to [rows, outputs]."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.width = config.photos_per_text * config.co_hidden_size
+        self.rate = config.hidden_dropout_prob
+        self.hidden = Linear(self.width, config.co_hidden_size)
+        self.norm = LayerNorm(config.co_hidden_size)
+        self.output = Linear(config.co_hidden_size, config.answer_count)
+
+    def forward(self, fused: Tensor) -> Tensor:
+        hidden = F.gelu(self.norm(self.hidden(fused.reshape([-1, self.width]))))
+        return self.output(dropout(hidden, self.rate * self.training))
+
+
 class TowerAnswerHead(AnswerHead):
     """Also asks the towers how well each answer fits the photo, and learns when to listen.
 
@@ -199,6 +215,8 @@ HEADS: dict[str, Callable[[NetworkConfig], paddle.nn.Layer]] = {
     "vcr_qa": _on_fused,
     "vcr_qar": _on_fused,
     "vqa": lambda config: (TowerAnswerHead if config.towers else AnswerHead)(config),
+    "classify": TableHead,
+    "table": TableHead,
     "refcoco": lambda config: Linear(config.v_hidden_size, 1),
 }
 # On towers these start at zero, so that before training a model gives the towers' own results.

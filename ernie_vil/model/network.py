@@ -1,6 +1,7 @@
 """A whole model: the encoder, its heads, and what it needs to read text and features."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -9,15 +10,15 @@ from paddle import Tensor
 
 from ernie_vil.data.features import FeatureIdentity
 from ernie_vil.data.packing import PackedBatch
+from ernie_vil.data.ragged import rows_of
 from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.model.encoder import Encoder, Stream
 from ernie_vil.model.heads import HEADS
+from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.towers.inputs import TowerInputs
-from ernie_vil.metrics.calibration import Calibration
-from pathlib import Path
-from ernie_vil.data.ragged import rows_of
 
 POINTING_SCALE = 40.0
 """On towers, a box's logit starts as this times its cosine with the phrase."""
@@ -58,6 +59,16 @@ class ErnieVil(paddle.nn.Layer):
         # Logits with bf16's eight bits would tie, and recall counts a tie as a miss.
         with paddle.amp.auto_cast(enable=False):
             return self.heads["match"](fused.astype("float32")).squeeze(1)
+
+    def pair_scores(self, texts: Stream, images: Stream, pairs: np.ndarray) -> Tensor:
+        """[pairs]: the score that ranks pairs. The co-layers add to the vectors' similarity."""
+        logits = self.match_logits(texts, images, pairs)
+        if "contrast" not in self.heads:
+            return logits
+        sides = self.text_vectors(texts), self.image_vectors(images)
+        text, image = map(take_rows, sides, map(paddle.to_tensor, pairs.T.copy()))
+        cosines = (text * image).sum(1)
+        return cosines / self.config.contrast_temperature + self.config.match_weight * logits
 
     def answer_logits(self, batch: PackedBatch) -> Tensor:
         """[pairs, answers]."""

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import write_json, write_text
@@ -12,12 +14,15 @@ from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.features import FeatureIdentity
 from ernie_vil.data.tokenizer import Tokenizer, WordPiece
 from ernie_vil.formats.weights import read_safetensors
+from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.original import read_params
 from ernie_vil.nn.weights import write_safetensors
+from ernie_vil.towers.reference import TowerReference, is_towers
+from ernie_vil.towers.siglip import Towers, open_towers
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds towers, calibrations and parts
 VOCABULARY, EXPORT = "vocab.txt", "export.json"
 
 
@@ -29,6 +34,10 @@ class ModelCard(Settings):
     heads: tuple[str, ...]
     features: FeatureIdentity | None = None
     answers: tuple[str, ...] | None = None
+    calibrations: dict[str, Calibration] = Field(default_factory=dict)
+    """By head: what turns its scores into probabilities."""
+    parts: tuple[Literal["vqa", "refcoco"], ...] = ()
+    """Heads that another model provides, from the folder of that name inside this one."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +67,11 @@ def save_description(model: ErnieVil, folder: Path) -> None:
         heads=tuple(model.heads),
         features=model.features,
         answers=None if model.answers is None else tuple(model.answers),
+        calibrations=model.calibrations,
+        parts=tuple(model.parts),  # type: ignore[arg-type]
     )
-    write_text(folder / VOCABULARY, model.tokenizer.as_text())
+    if isinstance(model.tokenizer, WordPiece):  # towers bring their own
+        write_text(folder / VOCABULARY, model.tokenizer.as_text())
     write_json(folder / CARD, card.model_dump(mode="json"))
 
 
@@ -69,6 +81,8 @@ def read_card(folder: Path) -> ModelCard:
 
 def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None = None) -> Saved:
     """Read a model. `config` and `vocab` are needed only for a bare `params/` folder."""
+    if is_towers(path):
+        return _towers_alone(open_towers(str(path)))
     folder = find_model(path)
     if (folder / CARD).exists():
         card, tokenizer = _describe_ours(folder, config, vocab)
@@ -82,9 +96,30 @@ def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None 
 
 def read_saved_tokenizer(path: Path, config: str | Path | None, vocab: Path | None) -> Tokenizer:
     """That of `read_saved`, without reading the weights."""
+    if is_towers(path):
+        return open_towers(str(path)).tokenizer
     folder = find_model(path)
     describe = _describe_ours if (folder / CARD).exists() else _describe_release
     return describe(folder, config, vocab)[-1]
+
+
+def on_towers(config: NetworkConfig, towers: Towers) -> NetworkConfig:
+    """The configuration with all that the towers decide."""
+    return config.changed(
+        towers=TowerReference.of(towers).model_dump(),
+        vocab_size=towers.tokenizer.size,
+        feature_size=towers.width,
+        contrast_temperature=1 / towers.scale,
+    )
+
+
+def _towers_alone(towers: Towers) -> Saved:
+    network = on_towers(read_config("joint"), towers).changed(
+        t_biattention_id=(), v_biattention_id=(), max_position_embeddings=towers.text_length + 1
+    )
+    calibrations = dict.fromkeys(("match", "refcoco"), towers.calibration)
+    card = ModelCard(network=network, heads=("contrast",), calibrations=calibrations)
+    return Saved(Path(towers.name), card, towers.tokenizer, {})
 
 
 def _describe_release(
@@ -103,6 +138,8 @@ def _describe_ours(
     folder: Path, config: str | Path | None, vocab: Path | None
 ) -> tuple[ModelCard, Tokenizer]:
     card = read_card(folder)
+    if card.network.towers:
+        return card, card.network.towers.open(folder).tokenizer.predicting(card.network.words)
     lower_case = card.network.lower_case
     tokenizer = WordPiece.read(folder / VOCABULARY, lower_case=lower_case)
     if vocab and WordPiece.read(vocab, lower_case=lower_case).digest != tokenizer.digest:

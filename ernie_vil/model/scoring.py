@@ -3,7 +3,7 @@
 import numpy as np
 import paddle
 
-from ernie_vil.data.packing import distinct
+from ernie_vil.data.packing import PackedBatch, distinct
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
 
@@ -14,6 +14,8 @@ _CPU_BLOCK_PAIRS, _GPU_BLOCK_PAIRS = 128, 1024
 @paddle.no_grad()
 def match_pairs(model: ErnieVil, texts: Stream, images: Stream, pairs: np.ndarray) -> np.ndarray:
     """float32 [P], the match logits, computed in blocks of bounded size."""
+    if not model.config.has_joint_part:
+        return np.zeros(len(pairs), np.float32)
     size = _CPU_BLOCK_PAIRS if texts.states.place.is_cpu_place() else _GPU_BLOCK_PAIRS
     # A block of few texts by few images shares the first co-layer's projections best.
     order = np.lexsort((pairs[:, 1], pairs[:, 0] // _TEXTS_IN_BLOCK))
@@ -34,6 +36,18 @@ def match_pairs(model: ErnieVil, texts: Stream, images: Stream, pairs: np.ndarra
     scores = np.empty(len(pairs), np.float32)
     scores[order] = paddle.concat(logits).numpy()
     return scores
+
+
+@paddle.no_grad()
+def score_pairs(model: ErnieVil, batch: PackedBatch) -> np.ndarray:
+    """float32 [P]: the score that ranks pairs."""
+    texts, images = model.encoder.read_texts(batch.texts), model.encoder.read_images(batch.images)
+    logits = match_pairs(model, texts, images, batch.pairs) if "match" in model.heads else 0.0
+    if "contrast" not in model.heads:
+        return np.asarray(logits)
+    vectors = model.text_vectors(texts).numpy(), model.image_vectors(images).numpy()
+    cosines = np.einsum("pw,pw->p", vectors[0][batch.pairs[:, 0]], vectors[1][batch.pairs[:, 1]])
+    return with_similarity(model, cosines, logits)
 
 
 def with_similarity(

@@ -25,6 +25,7 @@ from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.base import Workflow
+from ernie_vil.tasks.caption_vectors import pack_texts
 from ernie_vil.tasks.captioned import (
     CaptionTask,
     caption_digests,
@@ -32,12 +33,12 @@ from ernie_vil.tasks.captioned import (
     contrast_loss,
     contrast_rows,
     held_out,
-    pack_texts,
     start_on_captions,
 )
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.retrieval.task import validate_recall
 from ernie_vil.tasks.retrieval.workflow import evaluate_recall
+from ernie_vil.towers.inputs import unit
 
 _ENCODED_AT_ONCE = 128
 
@@ -71,7 +72,7 @@ class AlignTask(CaptionTask[AlignInputs]):
         super().__init__(model, recipe, corpus)
         self.settings = recipe.align
         split = recipe.data.validation
-        self.validation = held_out(model, recipe, split) if split else None
+        self.held_out = held_out(model, recipe, split) if split else None
         text = paddle.nn.LayerList(model.encoder.text_prefix_layers())
         key = key_of(
             corpus.key,
@@ -112,7 +113,7 @@ class AlignTask(CaptionTask[AlignInputs]):
         )
 
     def validate(self) -> Validation | None:
-        return None if self.validation is None else validate_recall(self.model, self.validation, 0)
+        return None if self.held_out is None else validate_recall(self.model, self.held_out, 0)
 
     def _read_captions(self) -> Iterator[Arrays]:
         self.model.eval()
@@ -126,13 +127,55 @@ class AlignTask(CaptionTask[AlignInputs]):
             yield ragged("states", states.astype(np.float16), texts.lengths)
 
 
+@dataclass(frozen=True)
+class VectorInputs:
+    texts: list[np.ndarray]
+    photo_vectors: np.ndarray
+    photos: np.ndarray
+
+
+class TowerAlignTask(CaptionTask[VectorInputs]):
+    """On towers only their two vectors are read, and only the adapters learn."""
+
+    loss_names = ("contrast",)
+    shares_rows = True
+
+    def __init__(self, model: ErnieVil, recipe: AlignRecipe, corpus: Corpus) -> None:
+        super().__init__(model, recipe, corpus)
+        split = recipe.data.validation
+        self.held_out = held_out(model, recipe, split) if split else None
+        for parameter in model.encoder.parameters():
+            parameter.stop_gradient = True
+
+    def collate(self, examples: Sequence[Draw]) -> Batch[VectorInputs]:
+        corpus, captions = self.corpus, [example.item for example in examples]
+        photos = corpus.positions[captions]
+        vectors = unit(np.array([corpus.features.read(photo).vector for photo in photos.tolist()]))
+        inputs = VectorInputs(list(map(corpus.tokens, captions)), vectors, photos)
+        return Batch(inputs, {"contrast": len(examples)}, len(examples))
+
+    def losses(self, inputs: VectorInputs, peers: Peers) -> Mapping[str, Tensor]:
+        temperature = self.model.config.contrast_temperature
+        return {"contrast": contrast_loss(self.share(inputs), peers, temperature)}
+
+    def share(self, inputs: VectorInputs) -> Tensor:
+        model, towers = self.model, self.model.encoder.towers
+        assert towers
+        texts = model.summarise("text", paddle.to_tensor(towers.first_vectors(inputs.texts)))
+        images = model.summarise("image", paddle.to_tensor(inputs.photo_vectors))
+        return contrast_rows(texts, images, inputs.photos)
+
+    def validate(self) -> Validation | None:
+        return None if self.held_out is None else validate_recall(self.model, self.held_out, 0)
+
+
 def _some(count: int, share: float, draw: random.Random) -> list[int]:
     return sorted(draw.sample(range(count), min(count, max(1, round(share * count)))))
 
 
-def build(recipe: AlignRecipe) -> AlignTask:
+def build(recipe: AlignRecipe) -> AlignTask | TowerAlignTask:
     model, corpus = start_on_captions(recipe, ["contrast"])
-    return AlignTask(model, recipe, corpus)
+    return (TowerAlignTask if model.config.towers else AlignTask)(model, recipe, corpus)
 
 
 WORKFLOW = Workflow(

@@ -59,7 +59,6 @@ class AnnotatedTask(TwoStreamTask[Draw, Inputs]):
         super().__init__(model, recipe)
         self.examples, self.data_key, self._validate = examples, examples.key, validate
         self.max_regions = recipe.data.max_regions
-        model.config = model.config.changed(region_slots=self.max_regions)
         self.epochs = Epochs(examples.count, recipe.train.batch_size, self.seed)
         self.steps_per_epoch = self.epochs.steps
 

@@ -29,7 +29,6 @@ class TwoStreamTask(EpochTask[Example, Inputs]):
 
     def __init__(self, model: ErnieVil, recipe: Recipe) -> None:
         require_length(model, recipe.data.max_length)
-        model.config = model.config.changed(region_slots=None)  # that of an earlier task
         self.model, self.seed = model, recipe.train.seed
         self._rate_scales = rate_scales(model, recipe.model)
         self._start = recipe.model
@@ -77,6 +76,6 @@ class Workflow(Generic[R]):
 
 
 def require_length(model: ErnieVil, max_length: int) -> None:
-    if max_length > (limit := model.config.max_position_embeddings):
+    if model.config.has_joint_part and max_length > (limit := model.config.max_position_embeddings):
         problem = f"texts may have {max_length} tokens, but the model has {limit} positions"
         raise InputError(problem, remedy=f"Set data.max_length to {limit} or less.")

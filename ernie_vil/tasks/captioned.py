@@ -11,16 +11,22 @@ from paddle import Tensor
 
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.epochs import Draw, Epochs
-from ernie_vil.data.features import open_features
-from ernie_vil.data.packing import Images, Texts
+from ernie_vil.data.packing import PackedBatch
 from ernie_vil.data.training_record import Digests
 from ernie_vil.engine.task import Inputs, Peers
 from ernie_vil.model.building import load_model, read_tokenizer, require_features, start_model
+from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.sequences import HIDDEN
 from ernie_vil.scene_graph.parser import parser_identity
 from ernie_vil.tasks.base import Metrics, TwoStreamTask, require_length
+from ernie_vil.tasks.caption_vectors import calibrate_scores, caption_vectors
 from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.towers.tokenizer import TowerTokenizer
+
+REFERENCE_CAPTIONS = 8192
+FEWEST_REFERENCE_CAPTIONS = 1000  # fewer add more noise than they remove
+_CAPTIONS_TO_COUNT_WORDS_IN = 200_000
 
 
 class CaptionTask(TwoStreamTask[Draw, Inputs]):
@@ -31,6 +37,7 @@ class CaptionTask(TwoStreamTask[Draw, Inputs]):
         self.corpus, self.data_key = corpus, corpus.key
         self.epochs = Epochs(len(corpus), recipe.train.batch_size, self.seed)
         self.steps_per_epoch = self.epochs.steps
+        self.held_out: Corpus | None = None
 
     def plan(self, step: int) -> Sequence[Draw]:
         return self.epochs.at(step)
@@ -49,21 +56,82 @@ class CaptionTask(TwoStreamTask[Draw, Inputs]):
         )
         return {"parser": notice} if self.corpus.has_graphs else {}
 
+    def read_with_rows(
+        self, batch: PackedBatch, true_pairs: np.ndarray, photos: np.ndarray
+    ) -> tuple[Stream, Stream, Tensor | None]:
+        """Both streams before the co-layers, and the true pairs' `contrast_rows` if they count."""
+        model = self.model
+        texts, images = (
+            model.encoder.read_texts(batch.texts),
+            model.encoder.read_images(batch.images),
+        )
+        if not self.shares_rows:
+            return texts, images, None
+        text_vectors = model.text_vectors(texts.choose(true_pairs[:, 0]))
+        image_vectors = model.image_vectors(images.choose(true_pairs[:, 1]))
+        return texts, images, contrast_rows(text_vectors, image_vectors, photos)
+
+    def conclude(self) -> None:
+        model = self.model
+        if "reference" in model.heads:
+            kept = model.heads["reference"].vectors
+            count, size = kept.shape
+            chosen = np.random.default_rng(self.seed).choice(len(self.corpus), count, False)
+            kept.set_value(caption_vectors(model, self.corpus, chosen)[:, :size].copy())
+        # Towers fit their training photos little better than others. Other models do.
+        corpus = self.held_out or (self.corpus if model.config.towers else None)
+        if corpus and len(corpus.photos[0]) > 1:
+            model.calibrations["match"] = calibrate_scores(model, corpus)
+
     def describe(self, example: Draw) -> str:
         return f"{self.corpus.place(example.item)} ({self.corpus.image_name(example.item)})"
 
 
 def start_on_captions(
-    recipe: Recipe, heads: Sequence[str], *, graphs: bool = False, **options: Any
+    recipe: Recipe,
+    heads: Sequence[str],
+    *,
+    graphs: bool = False,
+    reference_captions: int | None = None,
+    **options: Any,
 ) -> tuple[ErnieVil, Corpus]:
     """The model to train and its training corpus. `options` go to `start_model`."""
+    corpus = training_corpus(recipe, graphs=graphs)
+    return start_on_corpus(recipe, corpus, heads, reference_captions, **options), corpus
+
+
+def training_corpus(recipe: Recipe, *, graphs: bool = False) -> Corpus:
     data = recipe.data
-    paths = data.feature_paths(data.sources(*data.train))
-    identity = open_features(paths).identity
+    return Corpus(data, data.train, read_tokenizer(recipe.model), training=True, graphs=graphs)
+
+
+def start_on_corpus(
+    recipe: Recipe,
+    corpus: Corpus,
+    heads: Sequence[str],
+    reference_captions: int | None = None,
+    **options: Any,
+) -> ErnieVil:
+    """Without `reference_captions`, only a model on towers keeps any."""
+    data, identity = recipe.data, corpus.features.identity
     if "regions" in heads:
         options["class_size"] = identity.class_size or identity.feature_size
-    model = start_model(recipe.model, heads, identity, paths[0], recipe.train.seed, **options)
-    return model, Corpus(data, data.train, model.tokenizer, training=True, graphs=graphs)
+    if reference_captions is None:
+        reference_captions = REFERENCE_CAPTIONS * isinstance(corpus.tokenizer, TowerTokenizer)
+    if (count := min(reference_captions, len(corpus))) >= FEWEST_REFERENCE_CAPTIONS:
+        options["reference_captions"] = count
+    sample = range(0, len(corpus), 1 + len(corpus) // _CAPTIONS_TO_COUNT_WORDS_IN)
+    model = start_model(
+        recipe.model,
+        heads,
+        identity,
+        data.feature_paths(data.sources(*data.train))[0],
+        recipe.train.seed,
+        texts=lambda: map(corpus.tokens, sample),
+        **options,
+    )
+    corpus.tokenizer = model.tokenizer  # the same, but it knows the words to predict
+    return model
 
 
 def held_out(model: ErnieVil, recipe: Recipe, split: str, *, graphs: bool = False) -> Corpus:
@@ -93,14 +161,6 @@ def check_captions(recipe: Recipe, split: str) -> Metrics:
 
 def caption_digests(recipe: Recipe, split: str, training: bool) -> Digests:
     return Corpus(recipe.data, [split], read_tokenizer(recipe.model), training=training).digests()
-
-
-def pack_texts(corpus: Corpus, captions: Sequence[int] | np.ndarray) -> Texts:
-    return Texts.pack([corpus.tokens(caption) for caption in captions])
-
-
-def pack_images(corpus: Corpus, positions: Sequence[int] | np.ndarray) -> Images:
-    return Images.pack([corpus.features.read(int(at)) for at in positions], corpus.data.max_regions)
 
 
 def contrast_rows(text_vectors: Tensor, image_vectors: Tensor, photos: np.ndarray) -> Tensor:

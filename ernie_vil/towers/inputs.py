@@ -4,6 +4,7 @@ Rows are packed, as in `data.packing`. A text's first row and an image's first r
 own two vectors, whose cosine is the towers' score.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from ernie_vil.towers.text_cache import text_states
 
 TEXT_HINTS, REGION_HINTS = 3, 7
 _HINT_SCALE = 10  # brings the towers' cosines near 1
-_PAIRS_AT_ONCE = 256
+_AT_ONCE = 256
 
 
 class TowerRows(NamedTuple):
@@ -53,6 +54,20 @@ class TowerInputs:
         features = np.hstack([states, unit(towers.word_rows(tokens))])
         return features, TowerRows(states, texts.lengths)
 
+    def text_vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, width], of unit length."""
+        towers = self.towers
+        return self.first_vectors(
+            [towers.tokenizer.encode(x, towers.text_length + 1) for x in texts]
+        )
+
+    def first_vectors(self, framed: Sequence[np.ndarray]) -> np.ndarray:
+        """The same for framed texts, with none of the work on their other tokens."""
+        starts = range(0, len(framed), _AT_ONCE)
+        blocks = (framed[start : start + _AT_ONCE] for start in starts)
+        states = (text_states(self.towers, some, remember=self.remember) for some in blocks)
+        return unit(np.array([rows[0] for some in states for rows in some]))
+
     def images(self, images: Images) -> tuple[np.ndarray, TowerRows]:
         vectors = unit(images.features)
         return vectors, TowerRows(vectors, images.lengths, images.locations)
@@ -66,8 +81,8 @@ def hints(texts: TowerRows, images: TowerRows, pairs: np.ndarray) -> tuple[np.nd
     would need far more data to find these in the vectors by itself.
     """
     parts = [
-        _hints(texts, images, pairs[start : start + _PAIRS_AT_ONCE])
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE)
+        _hints(texts, images, pairs[start : start + _AT_ONCE])
+        for start in range(0, len(pairs), _AT_ONCE)
     ]
     for_tokens, for_slots = (np.concatenate(x, dtype=np.float32) for x in zip(*parts, strict=True))
     return for_tokens, for_slots

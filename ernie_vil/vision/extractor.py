@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from ernie_vil.vision.networks.detr import Detr
 
 METHODS = (DINOV2_METHOD, TOWER_METHOD)
-METHOD = DINOV2_METHOD
 NO_DETECTOR = "none"
 
 
@@ -54,6 +53,19 @@ class ExtractorSettings(Settings):
         if self.min_regions > self.max_regions:
             raise ValueError(f"min_regions is above max_regions ({self.max_regions})")
         return self
+
+
+def settings_of(identity: FeatureIdentity, source: Path | None) -> ExtractorSettings:
+    """The settings that made the features of a store or model, found at `source`."""
+    stored = identity.extractor or {}
+    if stored.get("method") not in METHODS:
+        raise InputError(
+            "its features were not made by this version's `ernie-vil extract`",
+            source,
+            remedy="Give stored features from the same extractor in place of photos.",
+        )
+    values = {key: stored[key] for key in ExtractorSettings.model_fields if key in stored}
+    return validate(ExtractorSettings, values | stored.get("names", {}), source)
 
 
 def tower_cells(towers: str) -> ExtractorSettings:
@@ -92,15 +104,7 @@ class Extractor:
     @classmethod
     def from_identity(cls, identity: FeatureIdentity, source: Path | None = None) -> "Extractor":
         """The extractor that made the features of a store or model, found at `source`."""
-        stored = identity.extractor or {}
-        if stored.get("method") not in METHODS:
-            raise InputError(
-                "its features were not made by this version's `ernie-vil extract`",
-                source,
-                remedy="Give stored features from the same extractor in place of photos.",
-            )
-        values = {key: stored[key] for key in ExtractorSettings.model_fields if key in stored}
-        extractor = cls(validate(ExtractorSettings, values | stored.get("names", {}), source))
+        extractor = cls(settings_of(identity, source))
         identity.require_compatible(extractor.identity, source)
         return extractor
 

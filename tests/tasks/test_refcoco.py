@@ -11,7 +11,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.engine.task import Peers
 from ernie_vil.formats.refer import read_expressions
 from ernie_vil.tasks import workflows
-from ernie_vil.tasks.refcoco.task import region_logits, slot_logits
+from ernie_vil.tasks.refcoco.task import region_logits
 from tests.support import ernie_vil
 from tests.tasks.annotated import (
     COLOURS,
@@ -81,7 +81,7 @@ def test_the_originals_logits(original):
     task = build()
     batch = task.collate(sorted(task.plan(0))).inputs.batch
     expected = [row["logits_whole_image_first"] for row in original]
-    found = slot_logits(task.model, batch).numpy()
+    found = task.model.slot_logits(batch).numpy()
     np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-4)
     for logits, row in zip(region_logits(task.model, batch), expected, strict=True):
         np.testing.assert_allclose(logits, row[1:], atol=1e-4)

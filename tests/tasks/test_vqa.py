@@ -12,7 +12,7 @@ from ernie_vil.engine.task import Peers
 from ernie_vil.model.saved import read_saved
 from ernie_vil.tasks import workflows
 from ernie_vil.tasks.vqa import workflow
-from ernie_vil.tasks.vqa.task import answer_logits, answer_probabilities
+from ernie_vil.tasks.vqa.task import answer_probabilities
 from tests.support import ernie_vil
 from tests.tasks.annotated import (
     COLOURS,
@@ -76,7 +76,7 @@ def test_the_originals_logits_and_loss(original):
     task = build()
     inputs = task.collate(sorted(task.plan(0))).inputs
     logits = np.array([row for _, row in sorted(expected["first_7_logits"].items())])
-    assert answer_logits(task.model, inputs.batch).numpy()[:, :7] == pytest.approx(logits, abs=1e-4)
+    assert task.model.answer_logits(inputs.batch).numpy()[:, :7] == pytest.approx(logits, abs=1e-4)
     found = answer_probabilities(task.model, inputs.batch)[:, :7]
     assert found == pytest.approx(1 / (1 + np.exp(-logits)), abs=1e-4)
     loss = float(task.losses(inputs, Peers())["answer"]) / 7

@@ -13,7 +13,8 @@ from ernie_vil.engine.predicting import predict_all
 from ernie_vil.metrics.recall import image_ranks, recall, text_ranks
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks import workflows
-from ernie_vil.tasks.captioned import load_on_captions, pack_images
+from ernie_vil.tasks.caption_vectors import pack_images
+from ernie_vil.tasks.captioned import load_on_captions
 from ernie_vil.tasks.pretraining.cloze import TOP, cloze_hits, fill_masks
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.retrieval.ranking import rank

@@ -6,7 +6,7 @@ from pathlib import Path
 from ernie_vil.app.api import Model
 from ernie_vil.app.index import Index
 from ernie_vil.app.index_file import FILE
-from ernie_vil.app.indexing import model_digest, update_index
+from ernie_vil.app.indexing import update_index
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import cache_folder
 from ernie_vil.data.array_cache import key_of
@@ -27,7 +27,7 @@ def is_index(folder: Path) -> bool:
 
 def index_in_cache(photos: Path, model: Model) -> Index:
     """Only new and changed photos are read again. Nothing is written among the photos."""
-    folder = cache_folder("indexes") / key_of(photos.resolve(), model_digest(model))
+    folder = cache_folder("indexes") / key_of(photos.resolve(), model.digest)
     logger.info(f"Indexing {photos} into {folder}. The next start does only what has changed.")
     # No photo is lost by pruning here: the folder's own path is the index's key.
     update = update_index(folder, photos.resolve(), model, prune=True)

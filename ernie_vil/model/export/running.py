@@ -13,7 +13,6 @@ from ernie_vil.core.files import file_digest
 from ernie_vil.core.model_folder import read_format
 from ernie_vil.core.onnx_session import open_session
 from ernie_vil.core.settings import Settings, validate
-from ernie_vil.data.packing import Images, Texts
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.model.encoder import Encoded, Encoder, Slots, Stream
@@ -104,7 +103,13 @@ class ExportedEncoder(Encoder):
     ) -> Encoded:
         counts = _leading(text_slots, texts), _leading(region_slots, images)
         text, regions = self.graphs["join"].run(
-            texts.states, texts.lengths, images.states, images.lengths, pairs, *counts, *self.hints(texts, images, pairs)
+            texts.states,
+            texts.lengths,
+            images.states,
+            images.lengths,
+            pairs,
+            *counts,
+            *self.hints(texts, images, pairs),
         )
         return Encoded(_chosen(text, text_slots), _chosen(regions, region_slots))
 
@@ -115,7 +120,12 @@ class ExportedEncoder(Encoder):
 
 class ExportedModel(ErnieVil):
     def __init__(
-        self, folder: Path, card: ModelCard, config: NetworkConfig, tokenizer: Tokenizer, towers: TowerInputs | None = None
+        self,
+        folder: Path,
+        card: ModelCard,
+        config: NetworkConfig,
+        tokenizer: Tokenizer,
+        towers: TowerInputs | None = None,
     ) -> None:
         paddle.nn.Layer.__init__(self)  # the graphs take the place of its layers
         manifest, exported = read_manifest(folder), card.network.model_dump()
@@ -136,7 +146,6 @@ class ExportedModel(ErnieVil):
             }
         )
         self.trained_heads = set(self.heads)
-        self.calibrations, self.parts = dict(card.calibrations), {}
         self.eval()
 
     def word_logits(self, states: Tensor) -> Tensor:

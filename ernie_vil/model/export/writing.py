@@ -8,12 +8,13 @@ from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import atomic_path, file_digest, write_json
 from ernie_vil.core.model_folder import CARD
 from ernie_vil.data import training_record
+from ernie_vil.model.building import load_model
 from ernie_vil.model.export.graphs import graphs_of
 from ernie_vil.model.export.int8 import quantise_join
 from ernie_vil.model.export.running import ExportedModel, Manifest, read_manifest
 from ernie_vil.model.export.translation import translate
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.saved import EXPORT, VOCABULARY, save_description
+from ernie_vil.model.saved import EXPORT, VOCABULARY, read_card, save_description
 
 
 def export_model(
@@ -26,6 +27,9 @@ def export_model(
     if isinstance(model, ExportedModel):
         remedy = "Give the model that it was exported from."
         raise InputError("this is already an export", model.folder, remedy=remedy)
+    if not model.config.has_joint_part:
+        remedy = "Export a model that was trained on them. The towers already run on ONNX Runtime."
+        raise InputError("the towers alone have nothing to export", remedy=remedy)
     _require_replaceable(out)
     model.eval()
     weights, digests = dict(model.named_parameters()), {}
@@ -40,6 +44,8 @@ def export_model(
             file = folder / f"{name}.onnx"
             file.write_bytes(translated.serialise())
             digests[name] = file_digest(file)
+        for head, part in model.parts.items():
+            export_model(load_model(part), folder / head, int8=int8)
         save_description(model, folder)
         if trained_on:
             trained_on.write(folder)
@@ -53,7 +59,7 @@ def _require_replaceable(out: Path) -> None:
         return
     others = {path.name for path in out.iterdir()}
     if EXPORT in others:
-        others -= {EXPORT, CARD, VOCABULARY, training_record.FILE}
+        others -= {EXPORT, CARD, VOCABULARY, training_record.FILE, *read_card(out).parts}
         others -= {f"{graph}.onnx" for graph in read_manifest(out).graphs}
     if others:
         problem = f"exporting would replace this folder, which holds {list_some(sorted(others))}"

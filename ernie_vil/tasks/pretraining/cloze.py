@@ -22,7 +22,8 @@ from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.kernels import log_softmax
 from ernie_vil.tasks.base import Metrics
-from ernie_vil.tasks.captioned import load_on_captions, pack_images
+from ernie_vil.tasks.caption_vectors import pack_images
+from ernie_vil.tasks.captioned import load_on_captions
 from ernie_vil.tasks.recipe import Recipe
 
 KINDS = {"objects": Kind.OBJECT, "attributes": Kind.ATTRIBUTE, "relations": Kind.RELATION}

@@ -2,25 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
-from pydantic import Field, PositiveInt
 
-from ernie_vil.core.settings import DropoutRate, Settings, Share
 from ernie_vil.data.array_cache import key_of
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.epochs import Draw
-from ernie_vil.data.masking import MaskingSettings, drop_features
+from ernie_vil.data.masking import drop_features
 from ernie_vil.data.negatives import Negatives
 from ernie_vil.data.packing import Images
-from ernie_vil.engine.task import Batch, Peers, Validation
+from ernie_vil.engine.task import Batch, Inputs, Peers, Validation
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.tasks.captioned import CaptionTask, contrast_loss, contrast_rows, held_out
+from ernie_vil.tasks.captioned import CaptionTask, contrast_loss
 from ernie_vil.tasks.pretraining.masked import (
     REGION_LOSS,
     TOKEN_LOSSES,
@@ -29,28 +27,8 @@ from ernie_vil.tasks.pretraining.masked import (
     mask_pairs,
     masked_losses,
 )
-from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.tasks.pretraining.recipe import PretrainingRecipe
 from ernie_vil.tasks.retrieval.mining import hard_pool
-
-_HELD_OUT_BATCH = 64
-
-
-class PretrainingSettings(Settings):
-    contrast: bool = False
-    """Add contrastive heads. A model that has them keeps training them in any case."""
-    hard_share: Share = 0.0
-    """The share of wrong photos that are hard negatives. The paper draws all at random."""
-    hard_negatives: Path | None = None
-    """A pool from `ernie-vil mine`. Without one, it is mined before training."""
-    pool_size: PositiveInt = 100
-    """Photos that are mined for each photo."""
-    feature_dropout: DropoutRate = 0.0
-    """Dropout on the features, with one mask for all of a photo's regions. It helps small sets."""
-
-
-class PretrainingRecipe(Recipe):
-    masking: MaskingSettings = Field(default_factory=MaskingSettings)
-    pretraining: PretrainingSettings = Field(default_factory=PretrainingSettings)
 
 
 @dataclass(frozen=True)
@@ -63,29 +41,34 @@ class PretrainingInputs:
     """With contrastive heads, where that photo is among the batch's images."""
 
 
-class PretrainingTask(CaptionTask[PretrainingInputs]):
+class BasePretraining(CaptionTask[Inputs]):
+    """What both ways of pretraining share."""
+
     def __init__(self, model: ErnieVil, recipe: PretrainingRecipe, corpus: Corpus) -> None:
         super().__init__(model, recipe, corpus)
-        self.masking, settings = recipe.masking, recipe.pretraining
-        self.hard_share, self.shares_rows = settings.hard_share, "contrast" in model.heads
-        self.feature_dropout = settings.feature_dropout
-        self.loss_names = (
-            *TOKEN_LOSSES.values(),
-            REGION_LOSS,
-            "match",
-            *["contrast"] * self.shares_rows,
-        )
-        self.validation = None
-        if split := recipe.data.validation:
-            self.validation = for_held_out(
-                model, recipe, held_out(model, recipe, split, graphs=True)
-            )
-        pool = None
+        self.masking, self.settings = recipe.masking, recipe.pretraining
+        self.shares_rows = "contrast" in model.heads
+        self.validation: BasePretraining[Any] | None = None
+        """The same task on the held-out captions."""
+        pool, settings = None, self.settings
         if settings.hard_share:
             pool = hard_pool(settings.hard_negatives, model, corpus, settings.pool_size)
             if settings.hard_negatives:
                 self.data_key = key_of(corpus.key, pool.tolist())
         self.negatives = Negatives(corpus, pool)
+
+    def validate(self) -> Validation | None:
+        if self.validation is None:
+            return None
+        losses = self.validation.mean_losses()
+        return Validation(-losses["loss"], losses)
+
+
+class PretrainingTask(BasePretraining[PretrainingInputs]):
+    def __init__(self, model: ErnieVil, recipe: PretrainingRecipe, corpus: Corpus) -> None:
+        super().__init__(model, recipe, corpus)
+        contrast = ["contrast"] * self.shares_rows
+        self.loss_names = (*TOKEN_LOSSES.values(), REGION_LOSS, "match", *contrast)
 
     def collate(self, examples: Sequence[Draw]) -> Batch[PretrainingInputs]:
         corpus, pairs, shown = self.corpus, [], []
@@ -97,7 +80,7 @@ class PretrainingTask(CaptionTask[PretrainingInputs]):
             )
             if not matches:
                 photo = self.negatives.other_photo(
-                    caption, draw, hard=draw.random() < self.hard_share
+                    caption, draw, hard=draw.random() < self.settings.hard_share
                 )
                 position = self.negatives.positions[photo]
             pairs.append(Pair(corpus.tokens(caption), corpus.nodes(caption), matches, draw))
@@ -114,7 +97,7 @@ class PretrainingTask(CaptionTask[PretrainingInputs]):
         draws = [pair.draw for pair in pairs] + [pair.draw for pair in pairs if not pair.matches]
         images = Images.pack(
             [
-                drop_features(image, self.feature_dropout, draw)
+                drop_features(image, self.settings.feature_dropout, draw)
                 for image, draw in zip(regions, draws, strict=False)
             ],
             corpus.data.max_regions,
@@ -139,29 +122,6 @@ class PretrainingTask(CaptionTask[PretrainingInputs]):
     def share(self, inputs: PretrainingInputs) -> Tensor:
         return self._read(inputs)[2]
 
-    def validate(self) -> Validation | None:
-        if self.validation is None:
-            return None
-        losses = self.validation.mean_losses()
-        return Validation(-losses["loss"], losses)
-
     def _read(self, inputs: PretrainingInputs) -> tuple[Stream, Stream, Tensor | None]:
-        model, batch = self.model, inputs.masked.batch
-        texts, images = (
-            model.encoder.read_texts(batch.texts),
-            model.encoder.read_images(batch.images),
-        )
-        if not self.shares_rows:
-            return texts, images, None
-        vectors = model.text_vectors(texts), model.image_vectors(images.choose(inputs.own_images))
-        return texts, images, contrast_rows(*vectors, inputs.photos)
-
-
-def for_held_out(model: ErnieVil, recipe: PretrainingRecipe, corpus: Corpus) -> PretrainingTask:
-    """The task on other captions, with masks and batches that are the same for every run."""
-    plain = {
-        "data": recipe.data.model_copy(update={"validation": None}),
-        "train": recipe.train.model_copy(update={"seed": 0, "batch_size": _HELD_OUT_BATCH}),
-        "pretraining": PretrainingSettings(),
-    }
-    return PretrainingTask(model, recipe.model_copy(update=plain), corpus)
+        own = np.column_stack([np.arange(len(inputs.photos)), inputs.own_images])
+        return self.read_with_rows(inputs.masked.batch, own, inputs.photos)

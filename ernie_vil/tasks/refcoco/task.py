@@ -25,7 +25,7 @@ class RefcocoTask(AnnotatedTask):
         return Batch(inputs, {"region": len(targets)}, len(loaded))
 
     def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
-        total = summed_cross_entropy(slot_logits(self.model, inputs.batch), inputs.targets)
+        total = summed_cross_entropy(self.model.slot_logits(inputs.batch), inputs.targets)
         return {"region": total * self.epochs.batch_size}  # the original's scale
 
 
@@ -45,19 +45,13 @@ class SoftmaxRefcocoTask(RefcocoTask):
 
     def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
         slots = Sequences.of(inputs.batch.images.lengths[inputs.batch.pairs[:, 1]])
-        logits = slots.pad(slot_logits(self.model, inputs.batch).unsqueeze(1)).squeeze(2)
+        logits = slots.pad(self.model.slot_logits(inputs.batch).unsqueeze(1)).squeeze(2)
         log_shares = F.log_softmax((logits + slots.hidden)[:, 1:])
         return {"region": -(log_shares * paddle.to_tensor(inputs.targets)).sum()}
-
-
-def slot_logits(model: ErnieVil, batch: PackedBatch) -> Tensor:
-    """[slots]: for each pair in turn, the whole image and then its regions."""
-    regions = model.encoder(batch, "none", "all").regions
-    return model.heads["refcoco"](regions).squeeze(1).astype("float32")
 
 
 @paddle.no_grad()
 def region_logits(model: ErnieVil, batch: PackedBatch) -> list[np.ndarray]:
     """For each pair, a logit for each of its image's boxes. The whole image is no candidate."""
     ends = np.cumsum(batch.images.lengths[batch.pairs[:, 1]])
-    return [slots[1:] for slots in np.split(slot_logits(model, batch).numpy(), ends[:-1])]
+    return [slots[1:] for slots in np.split(model.slot_logits(batch).numpy(), ends[:-1])]

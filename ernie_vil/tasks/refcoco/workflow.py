@@ -23,6 +23,7 @@ from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks.annotated import Example, pack, require_readable
 from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.refcoco.expressions import Candidates, boxes_for
+from ernie_vil.tasks.refcoco.presence import calibrate_presence
 from ernie_vil.tasks.refcoco.recipe import RefcocoRecipe
 from ernie_vil.tasks.refcoco.task import RefcocoTask, SoftmaxRefcocoTask, region_logits
 
@@ -45,13 +46,18 @@ def build(recipe: RefcocoRecipe) -> RefcocoTask:
     train = Candidates(recipe, recipe.data.train, training=True)
     train.rows.is_labelled(required=True)
     path, seed = train.rows.features_path, recipe.train.seed
-    model = start_model(recipe.model, ["refcoco"], train.identity, path, seed)
+    decided = {
+        "boxes_compete": recipe.refcoco.loss == "softmax",
+        "region_slots": recipe.data.max_regions,
+    }
+    model = start_model(recipe.model, ["refcoco"], train.identity, path, seed, **decided)  # type: ignore[arg-type]
+    if model.encoder.towers and (presence := calibrate_presence(model.encoder.towers, train)):
+        model.calibrations["refcoco"] = presence
     validate = None
     if recipe.data.validation:
         held_out = _held_out(model, recipe, recipe.data.validation)
         held_out.rows.is_labelled(required=True)
         validate = partial(_validate, model, held_out)
-    model.config = model.config.changed(boxes_compete=recipe.refcoco.loss == "softmax")
     task = SoftmaxRefcocoTask if model.config.boxes_compete else RefcocoTask
     return task(model, recipe, train.examples(model.tokenizer), validate)
 

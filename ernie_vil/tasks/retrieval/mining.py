@@ -13,8 +13,8 @@ from ernie_vil.formats.hard_negatives import HardNegatives, write_hard_negatives
 from ernie_vil.model.building import load_model, read_tokenizer, require_features
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.weights import weights_digest
+from ernie_vil.tasks.caption_vectors import caption_vectors, photo_vectors
 from ernie_vil.tasks.recipe import Recipe
-from ernie_vil.tasks.retrieval.ranking import caption_vectors, photo_vectors
 
 _SCORES_IN_BLOCK = 1 << 24
 

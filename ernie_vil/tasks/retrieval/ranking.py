@@ -1,7 +1,6 @@
 """Every caption of a split against every photo: exactly, or by a shortlist that is reranked."""
 
 import zlib
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +14,9 @@ from ernie_vil.data.corpus import Corpus
 from ernie_vil.engine import processes
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.scoring import match_pairs, with_similarity
-from ernie_vil.tasks.captioned import pack_images, pack_texts
+from ernie_vil.tasks.caption_vectors import caption_vectors, pack_images, pack_texts, photo_vectors
 
-_ENCODED_AT_ONCE = 128
+_ROWS_AT_ONCE = 128
 _PHOTOS_IN_MEMORY = 1024
 _CAPTIONS_IN_PIECE = 32
 MAX_PAIRS = 500_000_000  # four times COCO's 5K test; the scores alone then take several GB
@@ -51,7 +50,7 @@ def rank(
         )
     cosines = caption_vectors(model, corpus) @ photo_vectors(model, corpus).T
     alone = with_similarity(model, cosines)
-    if shortlist == 0:
+    if shortlist == 0 or not model.config.has_joint_part:
         return Ranking(alone, alone, 0)
     chosen = (
         np.ones(shape, bool)
@@ -64,42 +63,11 @@ def rank(
     return Ranking(scores, alone, int(chosen.sum()))
 
 
-def caption_vectors(
-    model: ErnieVil, corpus: Corpus, some: np.ndarray | None = None, *, alone: bool = False
-) -> np.ndarray:
-    def encode(captions: np.ndarray) -> paddle.Tensor:
-        return model.text_vectors(model.encoder.read_texts(pack_texts(corpus, captions)))
-
-    captions = np.arange(len(corpus)) if some is None else some
-    return _encode_all(encode, captions, "Encoding captions", alone)
-
-
-def photo_vectors(model: ErnieVil, corpus: Corpus, *, alone: bool = False) -> np.ndarray:
-    def encode(positions: np.ndarray) -> paddle.Tensor:
-        return model.image_vectors(model.encoder.read_images(pack_images(corpus, positions)))
-
-    return _encode_all(encode, corpus.photos[0], "Encoding photos", alone)
-
-
-@paddle.no_grad()
-def _encode_all(
-    encode: Callable[[np.ndarray], paddle.Tensor], items: np.ndarray, activity: str, alone: bool
-) -> np.ndarray:
-    """The processes share the work, unless this one does it `alone`."""
-    starts: Sequence[int] = range(0, len(items), _ENCODED_AT_ONCE)
-    if not alone:
-        starts = processes.share_of(starts, processes.rank(), processes.count())
-    starts = tqdm(starts, activity, leave=False, disable=processes.rank() > 0 or None, delay=2)  # type: ignore[assignment]
-    own = [encode(items[start : start + _ENCODED_AT_ONCE]).numpy() for start in starts]
-    shares = [own] if alone else processes.gather_objects(own)
-    return np.concatenate([block for blocks in shares for block in blocks])
-
-
 def _best(scores: np.ndarray, count: int) -> np.ndarray:
     """True for the highest `count` of each row."""
     chosen, count = np.zeros(scores.shape, bool), min(count, scores.shape[1])
-    for start in range(0, len(scores), _ENCODED_AT_ONCE):
-        rows = slice(start, start + _ENCODED_AT_ONCE)
+    for start in range(0, len(scores), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
         np.put_along_axis(
             chosen[rows], np.argpartition(-scores[rows], count - 1)[:, :count], True, 1
         )

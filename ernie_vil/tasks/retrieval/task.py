@@ -21,20 +21,17 @@ from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.formats.regions import Regions
 from ernie_vil.metrics.recall import recall
 from ernie_vil.model.encoder import Stream
-from ernie_vil.model.heads import ReferenceCaptions
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.tasks.caption_vectors import pack_texts
 from ernie_vil.tasks.captioned import (
+    REFERENCE_CAPTIONS,
     CaptionTask,
     contrast_loss,
-    contrast_rows,
     held_out,
-    pack_texts,
 )
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.retrieval.mining import hard_pool
-from ernie_vil.tasks.retrieval.ranking import caption_vectors, rank
-
-FEWEST_REFERENCE_CAPTIONS = 1000  # fewer add more noise than they remove
+from ernie_vil.tasks.retrieval.ranking import rank
 
 
 class RetrievalSettings(Settings):
@@ -56,7 +53,7 @@ class RetrievalSettings(Settings):
     """Dropout on the features, with one mask for all of a photo's regions. It helps small sets."""
     contrast: bool = False
     """Add contrastive heads. A model that has them keeps training them in any case."""
-    reference_captions: NonNegativeInt = 8192
+    reference_captions: NonNegativeInt = REFERENCE_CAPTIONS
     """With those heads, the most training captions to keep for telling which photos are hubs."""
     shortlist: NonNegativeInt | None = 16
     """With those heads, evaluation reranks so many for each caption and photo. null: all pairs."""
@@ -77,15 +74,11 @@ class RetrievalInputs:
 class RetrievalTask(CaptionTask[RetrievalInputs]):
     def __init__(self, model: ErnieVil, recipe: RetrievalRecipe, corpus: Corpus) -> None:
         self.settings = settings = recipe.retrieval
-        count = min(settings.reference_captions, len(corpus))
-        if "contrast" in model.heads and count >= FEWEST_REFERENCE_CAPTIONS:
-            model.config = model.config.changed(reference_captions=count)
-            model.heads["reference"] = ReferenceCaptions(model.config)
         super().__init__(model, recipe, corpus)
         self.shares_rows = "contrast" in model.heads
         self.loss_names = ("match", "contrast") if self.shares_rows else ("match",)
         split = recipe.data.validation
-        self.validation = held_out(model, recipe, split) if split else None
+        self.held_out = held_out(model, recipe, split) if split else None
         pool = None
         if any(kind[0] == "h" for kind in settings.negatives):
             pool = hard_pool(settings.hard_negatives, model, corpus, settings.pool_size)
@@ -118,7 +111,11 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
 
     def losses(self, inputs: RetrievalInputs, peers: Peers) -> Mapping[str, Tensor]:
         texts, images, rows = self._read(inputs)
-        logits = self.model.match_logits(texts, images, inputs.batch.pairs)
+        if towers := self.model.encoder.towers:  # the co-layers learn only what the towers miss
+            logits = self.model.pair_scores(texts, images, inputs.batch.pairs)
+            logits += towers.towers.calibration.offset
+        else:
+            logits = self.model.match_logits(texts, images, inputs.batch.pairs)
         logits = logits.reshape([len(inputs.photos), -1])
         if self.settings.loss == "circle":
             losses = {"match": circle_loss(logits, self.settings.margin, self.settings.scale)}
@@ -131,17 +128,10 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
     def share(self, inputs: RetrievalInputs) -> Tensor:
         return self._read(inputs)[2]
 
-    def conclude(self) -> None:
-        if "reference" in self.model.heads:
-            kept = self.model.heads["reference"].vectors
-            count, size = kept.shape
-            chosen = np.random.default_rng(self.seed).choice(len(self.corpus), count, False)
-            kept.set_value(caption_vectors(self.model, self.corpus, chosen)[:, :size].copy())
-
     def validate(self) -> Validation | None:
-        if self.validation is None:
+        if self.held_out is None:
             return None
-        return validate_recall(self.model, self.validation, self.settings.shortlist)
+        return validate_recall(self.model, self.held_out, self.settings.shortlist)
 
     def _shown(self, photo: int, epoch: int) -> Regions:
         """Examples share a photo, so its mask is drawn from the photo's number and not theirs."""
@@ -150,19 +140,10 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
         return drop_features(image, self.settings.feature_dropout, draw)
 
     def _read(self, inputs: RetrievalInputs) -> tuple[Stream, Stream, Tensor | None]:
-        model, batch = self.model, inputs.batch
-        texts, images = (
-            model.encoder.read_texts(batch.texts),
-            model.encoder.read_images(batch.images),
+        pairs = inputs.batch.pairs
+        return self.read_with_rows(
+            inputs.batch, pairs[:: len(pairs) // len(inputs.photos)], inputs.photos
         )
-        if not self.shares_rows:
-            return texts, images, None
-        true = batch.pairs[:: len(batch.pairs) // len(inputs.photos)]
-        vectors = (
-            model.text_vectors(texts.choose(true[:, 0])),
-            model.image_vectors(images.choose(true[:, 1])),
-        )
-        return texts, images, contrast_rows(*vectors, inputs.photos)
 
 
 def validate_recall(model: ErnieVil, corpus: Corpus, shortlist: int | None) -> Validation:

@@ -24,7 +24,12 @@ from ernie_vil.tasks.retrieval.task import RetrievalRecipe, RetrievalTask
 
 def build(recipe: RetrievalRecipe) -> RetrievalTask:
     heads = ["match", "contrast"] if recipe.retrieval.contrast else ["match"]
-    model, corpus = start_on_captions(recipe, heads, kept_heads=["contrast"])
+    model, corpus = start_on_captions(
+        recipe,
+        heads,
+        reference_captions=recipe.retrieval.reference_captions,
+        kept_heads=["contrast"],
+    )
     return RetrievalTask(model, recipe, corpus)
 
 
@@ -32,6 +37,7 @@ def evaluate_recall(
     recipe: Recipe, path: Path, split: str, out: Path | None, shortlist: int | None
 ) -> Metrics:
     model, corpus = load_on_captions(recipe, path, [], split)
+    shortlist = shortlist if model.config.has_joint_part else 0
     require_heads(list(model.heads), ["contrast" if shortlist == 0 else "match"], path)
     limits = recipe.data.max_length, recipe.data.max_regions
     precision = devices.resolve_precision(recipe.train.precision)

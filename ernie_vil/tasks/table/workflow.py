@@ -170,6 +170,7 @@ def _build(kind: type[TableTask], recipe: TableRecipe) -> _Training:
         recipe.train.seed,
         answers=task.names,
         photos_per_text=recipe.table.photo_count,
+        region_slots=recipe.data.max_regions,
     )
     validate = None
     if name := recipe.data.validation:

@@ -44,7 +44,7 @@ class Wording:
 
     def _ids(self, sentence: Sentence, objects: Sequence[str]) -> list[int]:
         words = sentence_text(sentence, objects).split(" ")
-        return [piece for word in words for piece in self._pieces(word)]
+        return [piece for word in words for piece in self._pieces(f" {word}")]
 
     def _pair(self, context: list[int], choice: list[int], limit: int) -> Text:
         """The longer part is cut first, and of two equal parts the choice."""
@@ -101,6 +101,8 @@ def _joined(example: Example, room: int) -> Regions:
 
 def _whole_image(example: Example) -> np.ndarray:
     """The mean of each store's mean, weighted by its boxes + 1, before any box is cut."""
+    if example.detected.vector is not None:
+        return example.detected.vector
     stores = [part.features for part in (example.detected, example.ground_truth) if part]
     means = [features.sum(0, np.float32) / max(len(features), 1) for features in stores]
     return np.average(means, 0, [len(features) + 1 for features in stores])

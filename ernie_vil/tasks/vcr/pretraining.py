@@ -1,7 +1,7 @@
 """Task pretraining: masked words and regions, on each question with its right choice."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from paddle import Tensor
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.masking import NODE_COLUMNS, Kind, MaskingSettings
 from ernie_vil.engine.task import Batch, Peers, Validation
-from ernie_vil.model.building import load_model, start_model
+from ernie_vil.model.building import load_model, read_tokenizer, start_model
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks.base import Metrics, Workflow
 from ernie_vil.tasks.pretraining.masked import (
@@ -22,7 +22,7 @@ from ernie_vil.tasks.pretraining.masked import (
     masked_losses,
 )
 from ernie_vil.tasks.vcr import workflow
-from ernie_vil.tasks.vcr.inputs import pack_images
+from ernie_vil.tasks.vcr.inputs import Wording, pack_images
 from ernie_vil.tasks.vcr.questions import Questions
 from ernie_vil.tasks.vcr.recipe import VcrPretrainingRecipe
 from ernie_vil.tasks.vcr.task import QuestionTask, Turn
@@ -30,6 +30,7 @@ from ernie_vil.tasks.vcr.task import QuestionTask, Turn
 _HEADS = ("words", "regions")
 _NO_NODES = np.empty((0, NODE_COLUMNS), np.int16)
 _HELD_OUT_BATCH = 64
+_QUESTIONS_TO_COUNT_WORDS_IN = 10_000
 
 
 class VcrPretrainingTask(QuestionTask[MaskedPairs]):
@@ -78,9 +79,14 @@ def build(recipe: VcrPretrainingRecipe) -> VcrPretrainingTask:
     questions = workflow.training_questions(recipe)
     features, seed = questions.identity, recipe.train.seed
     size = features.class_size or features.feature_size
-    model = start_model(
-        recipe.model, _HEADS, features, questions.features_path, seed, class_size=size
-    )
+
+    def texts() -> Iterator[np.ndarray]:
+        wording = Wording(read_tokenizer(recipe.model), recipe)
+        for item in range(0, len(questions), 1 + len(questions) // _QUESTIONS_TO_COUNT_WORDS_IN):
+            yield from (text.tokens for text in wording.choices(questions[item].question, 0))
+
+    path = questions.features_path
+    model = start_model(recipe.model, _HEADS, features, path, seed, texts=texts, class_size=size)
     held_out = workflow.validation_questions(model, recipe)
     return VcrPretrainingTask(model, recipe, questions, held_out, questions.key())
 

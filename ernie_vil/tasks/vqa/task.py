@@ -11,6 +11,7 @@ from paddle import Tensor
 from ernie_vil.data.epochs import Draw, Epochs
 from ernie_vil.data.packing import PackedBatch
 from ernie_vil.engine.task import Batch, Peers, Validation
+from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.tasks.annotated import AnnotatedTask, Examples, Inputs, pack, summed_cross_entropy
 from ernie_vil.tasks.vqa.recipe import VqaRecipe
@@ -28,8 +29,10 @@ class VqaTask(AnnotatedTask):
         examples: Examples,
         validate: Callable[[], Validation] | None = None,
         extra: int = 0,
+        calibrate: Callable[[], Calibration] | None = None,
     ) -> None:
         super().__init__(model, recipe, examples, validate)
+        self._calibrate = calibrate
         self.extra_epochs = recipe.vqa.extra_epochs
         self.later_epochs = Epochs(examples.count - extra, recipe.train.batch_size, self.seed)
         self.steps_per_epoch = self.later_epochs.steps
@@ -42,6 +45,10 @@ class VqaTask(AnnotatedTask):
             return self.epochs.at(step)
         return self.later_epochs.at(self.extra_epochs * self.later_epochs.steps + later)
 
+    def conclude(self) -> None:
+        if self._calibrate:
+            self.model.calibrations["vqa"] = self._calibrate()
+
     def collate(self, examples: Sequence[Draw]) -> Batch[Inputs]:
         loaded = [self.examples.load(example.item) for example in examples]
         targets = np.stack([example.targets for example in loaded], dtype=np.float32)
@@ -49,16 +56,11 @@ class VqaTask(AnnotatedTask):
         return Batch(inputs, {"answer": len(loaded)}, len(loaded))
 
     def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
-        logits = answer_logits(self.model, inputs.batch)
+        logits = self.model.answer_logits(inputs.batch)
         return {"answer": summed_cross_entropy(logits, inputs.targets)}
-
-
-def answer_logits(model: ErnieVil, batch: PackedBatch) -> Tensor:
-    """[pairs, answers]."""
-    return model.heads["vqa"](model.fused(batch)).astype("float32")
 
 
 @paddle.no_grad()
 def answer_probabilities(model: ErnieVil, batch: PackedBatch) -> np.ndarray:
     """[pairs, answers]: the credit that each answer is expected to earn. Rows need not sum to 1."""
-    return F.sigmoid(answer_logits(model, batch)).numpy()
+    return F.sigmoid(model.answer_logits(batch)).numpy()

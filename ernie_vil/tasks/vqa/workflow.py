@@ -19,6 +19,7 @@ from ernie_vil.engine.task import Validation
 from ernie_vil.formats.id_lists import require_same_ids
 from ernie_vil.formats.vqa import Question
 from ernie_vil.formats.vqa_answers import TEST_QUESTIONS, write_answers
+from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.metrics.vqa import question_accuracies, vqa_accuracy
 from ernie_vil.model.building import load_model, read_tokenizer, start_model
@@ -26,6 +27,7 @@ from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import read_card
 from ernie_vil.tasks.annotated import Example, pack, require_readable
 from ernie_vil.tasks.base import Metrics, Workflow
+from ernie_vil.tasks.vqa.head import PHOTOS_TO_AVERAGE, prepare_answer_head
 from ernie_vil.tasks.vqa.questions import (
     Credit,
     Questions,
@@ -35,10 +37,11 @@ from ernie_vil.tasks.vqa.questions import (
     training_examples,
 )
 from ernie_vil.tasks.vqa.recipe import VqaRecipe
-from ernie_vil.tasks.vqa.task import VqaTask, answer_logits
+from ernie_vil.tasks.vqa.task import VqaTask
 
 logger = logging.getLogger(__name__)
 
+_CALIBRATION_QUESTIONS = 2000
 _LIST_REMEDY = "Set vqa.answers to the list that it was trained with (trainval_label2ans.pkl)."
 
 
@@ -60,21 +63,34 @@ def build(recipe: VqaRecipe) -> VqaTask:
         raise InputError(problem, settings.answers, remedy="Set vqa.answers=null to build a list.")
     features = common_identity([(r.features_path, r.identity) for r in (questions, extra) if r])
     model = start_model(
-        recipe.model, ["vqa"], features, questions.features_path, recipe.train.seed, answers=answers
+        recipe.model,
+        ["vqa"],
+        features,
+        questions.features_path,
+        recipe.train.seed,
+        answers=answers,
+        region_slots=recipe.data.max_regions,
     )
-    if "vqa" not in model.trained_heads:
-        # Else the first hundreds of steps only learn that nearly every answer is wrong.
-        prior = credit.mean.clip(0.1 / len(questions), 0.9)
-        model.heads["vqa"].output.bias.set_value(np.log(prior / (1 - prior)).astype(np.float32))
-    elif not given and recipe.model.init and not (find_model(recipe.model.init) / CARD).exists():
+    photos = map(
+        questions.regions, range(0, len(questions), 1 + len(questions) // PHOTOS_TO_AVERAGE)
+    )
+    prepare_answer_head(model, credit.mean.clip(0.1 / len(questions), 0.9), photos)
+    init = recipe.model.init
+    if (
+        "vqa" in model.trained_heads
+        and not given
+        and init
+        and not (find_model(init) / CARD).exists()
+    ):
         raise InputError("its head's answers are unknown", recipe.model.init, remedy=_LIST_REMEDY)
-    validate = None
+    validate = calibrate = None
     if recipe.data.validation:
         held_out = labelled([recipe.data.validation], training=False)
         require_readable(model, held_out)
         validate = partial(_validate, model, held_out)
+        calibrate = partial(_calibrate, model, held_out)
     examples = training_examples(questions, extra, answers, model.tokenizer)
-    return VqaTask(model, recipe, examples, validate, examples.count - len(questions))
+    return VqaTask(model, recipe, examples, validate, examples.count - len(questions), calibrate)
 
 
 def evaluate(recipe: VqaRecipe, path: Path, split: str, out: Path | None) -> Metrics:
@@ -153,7 +169,7 @@ def best_answers(
         return pack([example(items[index]) for index in batch], data.max_regions)
 
     def predict(batch: PackedBatch) -> Iterator[tuple[int, float]]:
-        logits = answer_logits(model, batch)
+        logits = model.answer_logits(batch)
         return zip(logits.argmax(1).tolist(), logits.max(1).tolist(), strict=True)
 
     found = predict_all(len(items), collate, predict)
@@ -164,6 +180,13 @@ def _validate(model: ErnieVil, rows: Questions) -> Validation:
     items, questions = each_once(rows)
     found = vqa_accuracy(questions, best_answers(model, rows, items)[0])
     return Validation(found["accuracy"], {"accuracy": found["accuracy"], **found["answer_types"]})
+
+
+def _calibrate(model: ErnieVil, rows: Questions) -> Calibration:
+    items = range(0, len(rows), 1 + len(rows) // _CALIBRATION_QUESTIONS)
+    answers, logits = best_answers(model, rows, items)
+    credit = question_accuracies([rows[item] for item in items], answers)
+    return Calibration.fit(np.array(logits), np.array(credit))
 
 
 def each_once(rows: Questions) -> tuple[list[int], list[Question]]:
