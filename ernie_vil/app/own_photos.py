@@ -1,11 +1,9 @@
-"""From a folder of photos and a caption file to a trained model and its held-out recall.
+"""From a folder of photos and a caption file to a model, its held-out recall, and an index."""
 
-The stages and their settings are those of conf/flickr8k, on other data.
-"""
-
-import json
 import logging
 import math
+import os
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,32 +12,41 @@ from typing import Any
 import numpy as np
 
 from ernie_vil.app.api import load
+from ernie_vil.app.indexing import update_index
+from ernie_vil.app.photo_splits import STORE, has_begun, held_out_count, write_splits
 from ernie_vil.core.errors import InputError, list_some, suggest
-from ernie_vil.core.files import write_text
+from ernie_vil.core.files import atomic_path
+from ernie_vil.core.model_folder import find_model
 from ernie_vil.core.settings import merged, read_yaml, validate, with_overrides
 from ernie_vil.core.shipped import shipped_or_local
-from ernie_vil.data.features import FeatureSource
+from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
 from ernie_vil.data.store_reader import Store
 from ernie_vil.engine import processes
 from ernie_vil.formats.captions import read_captions
 from ernie_vil.formats.photos import find_photos
+from ernie_vil.model.building import ModelSettings, load_model, read_tokenizer, start_model
+from ernie_vil.model.saved import save_model
 from ernie_vil.tasks import workflows
 from ernie_vil.tasks.base import Metrics
+from ernie_vil.tasks.captioned import held_out as open_split
 from ernie_vil.tasks.recipe import Recipe
+from ernie_vil.tasks.retrieval.among_all import true_ranks
+from ernie_vil.towers.reference import is_towers
+from ernie_vil.towers.siglip import DEFAULT
+from ernie_vil.towers.tokenizer import TowerTokenizer
 from ernie_vil.vision.collection import extract_photos
-from ernie_vil.vision.extractor import ExtractorSettings
+from ernie_vil.vision.extractor import ExtractorSettings, tower_cells
 
 logger = logging.getLogger(__name__)
 
 STAGES = ("align", "pretrain", "retrieval")
-FEWEST_PHOTOS = 10
-_STORE = "features.h5"
 _MAX_MISSING = 0.05
 # A small corpus gets smaller batches, or its epochs would be over in a few updates.
 _STEPS_IN_EPOCH, _SMALLEST_BATCH = 50, 16
 _OWN_KEYS = ("model.init", "train.output", "data.root", "data.features", "data.splits")
+_TOPS = (1, 5, 10)
 
 
 def train_on_photos(
@@ -56,12 +63,21 @@ def train_on_photos(
     `overrides` are `key=value` for every training stage, or `stage:key=value` for one stage or
     for `extract`. `init` is a trained model to go on from, in place of the first stage.
     """
+    if init and is_towers(init):
+        init, overrides = None, [f"extract:encoder={init}", *overrides]
     stages = STAGES[1:] if init else STAGES
     settings = _by_stage(overrides, stages if init else ("extract", *stages))
     counts = Counter(caption.image for caption in read_captions(captions))
-    names, recipes, start = list(counts), {}, init
+    names, towers = list(counts), None if init else _towers(settings, out)
+    if towers:
+        settings["align"].append(f"model.towers={towers}")
+    on_towers = bool(towers) or (init is not None and _is_on_towers(init))
+    # A run that 0.1.0 began set no photos aside to choose with.
+    choose = bool(towers or init) and ((out / "choose.jsonl").exists() or not has_begun(out))
+    recipes, start = {}, init
     for stage in stages:
-        recipes[stage] = _recipe(stage, captions, counts.total(), out, start, settings[stage])
+        source = Path("conf/photos" if on_towers else "conf/photos/bert", f"{stage}.yaml")
+        recipes[stage] = _recipe(source, captions, counts.total(), out, start, settings[stage])
         start = out / stage
     last = recipes[STAGES[-1]]
 
@@ -71,28 +87,118 @@ def train_on_photos(
             index = NameIndex(lambda: (encode(file.id) for file in files))
             found = index.find(names, lambda position: files[position].id)
             _require_photos(names, found, last, captions, photos)
-            _held_out_count(len(set(found[found >= 0])), held_out, captions)
+            held_out_count(len(set(found[found >= 0])), held_out, captions)
             logger.info(f"Describing the {len(files):,} photos of {photos}")
-            extractor = (
-                load(init).reader.extractor
-                if init
-                else validate(ExtractorSettings, with_overrides({}, settings["extract"]), None)
-            )
-            if skipped := extract_photos(photos, out / _STORE, extractor).skipped:
+            extractor = load(init).reader.extractor if init else _extractor(towers, settings)
+            if skipped := extract_photos(photos, out / STORE, extractor).skipped:
                 reasons = list_some(f"{name} ({why})" for name, why in skipped.items())
                 logger.warning(f"Skipped {len(skipped):,} photos: {reasons}")
-            store = Store(out / _STORE)
-            found = FeatureSource([store]).find(names)
+            found = FeatureSource([Store(out / STORE)]).find(names)
             if missing := _require_photos(names, found, last, captions, photos):
                 logger.warning(f"{captions}: left out {missing}")
-            _write_split(names, found, store, held_out, captions, out)
+            write_splits(names, found, out, captions, held_out=held_out, init=init, choose=choose)
+            if choose:
+                _keep_start(init, recipes[stages[0]], out / "start")
+                (last.train.output / "best").unlink(missing_ok=True)
 
+    models = {"start": out / "start"} if choose else {}
     for number, (stage, recipe) in enumerate(recipes.items(), 1):
         logger.info(f"Training, stage {number} of {len(recipes)}: {stage}")
-        workflows.train(recipe)
+        models[stage] = workflows.train(recipe)
+    with processes.main_first():
+        found_here = _conclude(last, models, photos, captions) if processes.rank() == 0 else {}
     metrics = workflows.evaluate(last, last.train.output, "dev")
-    chance = {f"r{top}": round(100 * min(1, top / metrics["photos"]), 2) for top in (1, 5, 10)}
-    return {**metrics, "image_retrieval_by_chance": chance, "model": str(last.train.output)}
+    metrics["image_retrieval_among_held_out"] = metrics["image_retrieval"]
+    return {**metrics, **found_here, "model": str(last.train.output)}
+
+
+def _conclude(last: Recipe, models: Mapping[str, Path], photos: Path, captions: Path) -> Metrics:
+    """Choose the model, rank the held-out photos among all of them, and make the index."""
+    run, chosen, found = last.train.output, STAGES[-1], dict[str, Any]()
+
+    def ranks(name: str, split: str) -> tuple[np.ndarray, np.ndarray]:
+        model = load_model(models[name])
+        corpus = open_split(model, last, split)
+        return true_ranks(model, corpus), corpus.photos[2]
+
+    def recall(name: str) -> dict[str, float]:
+        places = ranks(name, "dev")[0]
+        return {f"r{top}": round(100 * float((places <= top).mean()), 2) for top in _TOPS}
+
+    if "start" in models:
+        logger.info("Choosing among the stages and the model that they started from")
+        chosen = clearly_best({name: ranks(name, "choose") for name in models})
+        (run / "best").symlink_to(os.path.relpath(models[chosen].resolve(), run.resolve()))
+        found["image_retrieval_before"] = recall("start")
+    model = load(run)
+    if towers := model.encoder.towers:
+        towers.remember = True  # training has read these captions already
+    store, index = run.parent / STORE, run.parent / "index"
+    count = update_index(index, store, model, photos=photos, captions=captions, rebuild=True).photos
+    chance = {f"r{top}": round(100 * min(1, top / count), 2) for top in _TOPS}
+    return found | {
+        "image_retrieval": recall(chosen),
+        "image_retrieval_by_chance": chance,
+        "ranked_among": count,
+        "chosen": chosen,
+        "index": str(index),
+    }
+
+
+def clearly_best(ranks: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
+    """The model whose gain over `start` is surest, or `start` if no gain stands out from noise.
+
+    Each model has every caption's rank and photo. A gain is in reciprocal rank, by photo.
+    """
+    (first, photo_of), bounds = ranks["start"], {}
+    for name, (own, _) in ranks.items():
+        gains = np.bincount(photo_of, 1 / own - 1 / first) / np.bincount(photo_of)
+        bounds[name] = gains.mean() - 1.645 * gains.std(ddof=1) / math.sqrt(len(gains))
+    return max(bounds, key=bounds.__getitem__)
+
+
+def _towers(settings: Mapping[str, Sequence[str]], out: Path) -> str | None:
+    """The towers to start from. None where the settings, or earlier features, ask for BERT."""
+    model = with_overrides({}, settings["align"]).get("model", {})
+    encoder = with_overrides({}, settings["extract"]).get("encoder")
+    if (
+        model.get("text_encoder")
+        or model.get("vocab")
+        or (encoder and not is_towers(Path(encoder)))
+    ):
+        return None
+    if (out / STORE).exists() and not open_features([out / STORE]).identity.from_tower:
+        return None
+    return model.get("towers") or encoder or DEFAULT
+
+
+def _is_on_towers(init: Path) -> bool:
+    return isinstance(read_tokenizer(ModelSettings(init=init)), TowerTokenizer)
+
+
+def _extractor(towers: str | None, settings: Mapping[str, Sequence[str]]) -> ExtractorSettings:
+    defaults = tower_cells(towers).model_dump() if towers else {}
+    return validate(ExtractorSettings, with_overrides(defaults, settings["extract"]), None)
+
+
+def _keep_start(init: Path | None, first: Recipe, folder: Path) -> None:
+    """Save the model that training starts from, since it may be the one to hand back."""
+    if folder.exists():
+        return
+    with atomic_path(folder) as partial:
+        if init:
+            shutil.copytree(
+                find_model(init),
+                partial,
+                ignore=shutil.ignore_patterns("optimizer_*", "trainer.json"),
+            )
+            return
+        partial.mkdir()
+        store = folder.parent / STORE
+        model = start_model(first.model, ["match"], Store(store).identity, store, first.train.seed)
+        assert model.encoder.towers
+        model.calibrations["match"] = model.encoder.towers.towers.calibration
+        save_model(model, partial)
 
 
 def _by_stage(overrides: Sequence[str], stages: Sequence[str]) -> dict[str, list[str]]:
@@ -110,17 +216,23 @@ def _by_stage(overrides: Sequence[str], stages: Sequence[str]) -> dict[str, list
 
 
 def _recipe(
-    stage: str, captions: Path, count: int, out: Path, start: Path | None, overrides: Sequence[str]
+    source: Path,
+    captions: Path,
+    count: int,
+    out: Path,
+    start: Path | None,
+    overrides: Sequence[str],
 ) -> Recipe:
-    source = shipped_or_local(Path(f"conf/flickr8k/{stage}.yaml"))
+    stage, source = source.stem, shipped_or_local(source)
     values = read_yaml(source)
     splits = {
         split: {"path": captions.absolute(), "images": (out / f"{split}.jsonl").absolute()}
-        for split in ("train", "dev")
+        for split in ("train", "choose", "dev")
     }
     # No validation split: a checkpoint chosen on the held-out photos would flatter their recall.
     values["data"] = {
-        "features": (out / _STORE).absolute(),
+        **values.get("data", {}),
+        "features": (out / STORE).absolute(),
         "splits": splits,
         "max_missing": _MAX_MISSING,
     }
@@ -154,41 +266,3 @@ def _require_photos(
         )
         raise InputError(f"names {problem}", captions, remedy=remedy)
     return problem
-
-
-def _held_out_count(photos: int, asked: int | None, captions: Path) -> int:
-    """A fifth of a small corpus, then 100 photos, then a tenth, up to Flickr's 1,000."""
-    if photos < FEWEST_PHOTOS:
-        problem = f"describes only {photos} different photos"
-        raise InputError(problem, captions, remedy=f"Caption at least {FEWEST_PHOTOS}.")
-    if asked and asked > photos - 2:
-        problem = f"describes {photos:,} different photos, too few to hold out {asked:,}"
-        raise InputError(problem, captions, remedy="Lower --held-out.")
-    return asked or min(photos // 5, max(100, photos // 10), 1000)
-
-
-def _write_split(
-    names: Sequence[str],
-    found: np.ndarray,
-    store: Store,
-    held_out: int | None,
-    captions: Path,
-    out: Path,
-) -> None:
-    """The order of the files' digests is a fixed shuffle, which keeps a photo's copies together."""
-    digests = list(store.texts("source_digests"))
-    digest_of = {name: digests[at] for name, at in zip(names, found, strict=True) if at >= 0}
-    different = sorted(set(digest_of.values()))
-    dev = set(different[: _held_out_count(len(different), held_out, captions)])
-    rows: dict[str, list[str]] = {"train": [], "dev": []}
-    for name, digest in digest_of.items():
-        rows["dev" if digest in dev else "train"].append(json.dumps({"image": name}) + "\n")
-    for split, lines in rows.items():
-        path, text = out / f"{split}.jsonl", "".join(lines)
-        if any(out.glob("*/step_*")) and path.exists() and path.read_text() != text:
-            problem = "holds a run on other photos, or with others held out"
-            remedy = f"Give a new --out. Copy {_STORE} there first to keep the features."
-            raise InputError(problem, out, remedy=remedy)
-    for split, lines in rows.items():
-        write_text(out / f"{split}.jsonl", "".join(lines))
-    logger.info(f"Training on {len(rows['train']):,} photos, and holding out {len(rows['dev']):,}")

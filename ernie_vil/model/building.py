@@ -231,7 +231,7 @@ def _with_towers_as_start(settings: ModelSettings) -> ModelSettings:
 
 
 def _tower_inputs(config: NetworkConfig) -> TowerInputs | None:
-    return config.towers and TowerInputs(config.towers.open(), remember=True)
+    return TowerInputs(config.towers.open(), remember=True) if config.towers else None
 
 
 def _commonest_pieces(texts: Iterable[np.ndarray], tokenizer: Tokenizer) -> list[int]:

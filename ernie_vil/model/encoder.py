@@ -155,14 +155,16 @@ class Encoder(paddle.nn.Layer):
     def _text_states(self, words: np.ndarray, segments: np.ndarray, lengths: np.ndarray) -> Tensor:
         if not self.config.has_joint_part:
             return paddle.to_tensor(words)
-        return self.text_prefix(*map(paddle.to_tensor, (words, segments)), Sequences.of(lengths))
+        return self.text_prefix(
+            paddle.to_tensor(words), paddle.to_tensor(segments), Sequences.of(lengths)
+        )
 
     def _region_states(
         self, features: np.ndarray, locations: np.ndarray, lengths: np.ndarray
     ) -> Tensor:
         if not self.config.has_joint_part:
             return paddle.to_tensor(features)
-        inputs = map(paddle.to_tensor, (features, locations))
+        inputs = paddle.to_tensor(features), paddle.to_tensor(locations)
         return self.region_prefix(*inputs, Sequences.of(lengths))
 
     def join(

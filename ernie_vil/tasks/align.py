@@ -33,12 +33,14 @@ from ernie_vil.tasks.captioned import (
     contrast_loss,
     contrast_rows,
     held_out,
-    start_on_captions,
+    start_on_corpus,
+    training_corpus,
 )
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.tasks.retrieval.task import validate_recall
 from ernie_vil.tasks.retrieval.workflow import evaluate_recall
 from ernie_vil.towers.inputs import unit
+from ernie_vil.towers.tokenizer import TowerTokenizer
 
 _ENCODED_AT_ONCE = 128
 
@@ -144,7 +146,7 @@ class TowerAlignTask(CaptionTask[VectorInputs]):
         super().__init__(model, recipe, corpus)
         split = recipe.data.validation
         self.held_out = held_out(model, recipe, split) if split else None
-        for parameter in model.encoder.parameters():
+        for parameter in [*model.encoder.parameters(), *model.heads["match"].parameters()]:
             parameter.stop_gradient = True
 
     def collate(self, examples: Sequence[Draw]) -> Batch[VectorInputs]:
@@ -174,8 +176,12 @@ def _some(count: int, share: float, draw: random.Random) -> list[int]:
 
 
 def build(recipe: AlignRecipe) -> AlignTask | TowerAlignTask:
-    model, corpus = start_on_captions(recipe, ["contrast"])
-    return (TowerAlignTask if model.config.towers else AlignTask)(model, recipe, corpus)
+    corpus = training_corpus(recipe)
+    if isinstance(corpus.tokenizer, TowerTokenizer):  # its match head stays as it is, or at zero
+        return TowerAlignTask(
+            start_on_corpus(recipe, corpus, ["contrast", "match"]), recipe, corpus
+        )
+    return AlignTask(start_on_corpus(recipe, corpus, ["contrast"]), recipe, corpus)
 
 
 WORKFLOW = Workflow(

@@ -59,11 +59,13 @@ def caption_vectors(
     return _encode_all(encode, captions, "Encoding captions", alone)
 
 
-def photo_vectors(model: ErnieVil, corpus: Corpus, *, alone: bool = False) -> np.ndarray:
+def photo_vectors(
+    model: ErnieVil, corpus: Corpus, some: np.ndarray | None = None, *, alone: bool = False
+) -> np.ndarray:
     def encode(positions: np.ndarray) -> paddle.Tensor:
         return model.image_vectors(model.encoder.read_images(pack_images(corpus, positions)))
 
-    return _encode_all(encode, corpus.photos[0], "Encoding photos", alone)
+    return _encode_all(encode, corpus.photos[0] if some is None else some, "Encoding photos", alone)
 
 
 @paddle.no_grad()

@@ -125,7 +125,9 @@ def read_tower(
 
     blocks = [
         Block(
-            *(affine(f"{at}.self_attn.{part}_proj", f"{at}.layer_norm1") for part in "qkv"),
+            query=affine(f"{at}.self_attn.q_proj", f"{at}.layer_norm1"),
+            key=affine(f"{at}.self_attn.k_proj", f"{at}.layer_norm1"),
+            value=affine(f"{at}.self_attn.v_proj", f"{at}.layer_norm1"),
             output=affine(f"{at}.self_attn.out_proj"),
             up=affine(f"{at}.mlp.fc1", f"{at}.layer_norm2"),
             down=affine(f"{at}.mlp.fc2"),

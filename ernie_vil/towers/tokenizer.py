@@ -33,7 +33,7 @@ class TowerTokenizer(Tokenizer):
         settings = read_json(require_file(folder / SETTINGS, _REMEDY), max_bytes=16 << 20)
         try:
             is_quick = (folder / SENTENCEPIECE).is_file()
-            self._pieces = _SentencePiece(folder) if is_quick else _Json(folder)
+            self._pieces: Any = _SentencePiece(folder) if is_quick else _Json(folder)
             tokens = (settings[f"{name}_token"] for name in ("pad", "eos"))
             self.pad, self.sep = (
                 self._pieces.number(token["content"] if isinstance(token, dict) else token)

@@ -121,8 +121,8 @@ class TowerBoxes:
         self._towers.network("vision")
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
-        factors = [max(1, side // self.shrink_to) for side in pixels.shape[1::-1]]
-        return np.asarray(Image.fromarray(pixels).reduce(tuple(factors)))
+        down, across = (max(1, side // self.shrink_to) for side in pixels.shape[:2])
+        return np.asarray(Image.fromarray(pixels).reduce((across, down)))
 
     def describe(
         self, photos: Sequence[np.ndarray], boxes: Sequence[np.ndarray], *, crops: bool

@@ -167,7 +167,7 @@ class Extractor:
         if boxes is not None and len(boxes) != len(photos):
             problem = f"{len(photos)} photos came with {len(boxes)} lists of boxes"
             raise InputError(problem, remedy="Give one list of boxes for each photo.")
-        described = []
+        described: list[Regions] = []
         for start in range(0, len(photos), self.batch_size):
             batch = [self.prepare(photo) for photo in photos[start : start + self.batch_size]]
             pixels = [photo.pixels for photo in batch]

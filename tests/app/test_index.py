@@ -15,6 +15,7 @@ from ernie_vil.app import index_file
 from ernie_vil.app.indexing import update_index
 from ernie_vil.app.results import best_first
 from ernie_vil.data.store import StoreWriter
+from ernie_vil.data.store_reader import Store
 from tests.app.support import command, write_model
 from tests.support import REFERENCE
 from tests.support import ernie_vil as run_command
@@ -148,6 +149,31 @@ def test_a_moved_index_works_and_a_moved_model_is_asked_for(copy, made):
     assert Index("elsewhere", "moved").search(QUERY) == made.search(QUERY)
 
 
+def test_a_copied_project_uses_its_own_photos_and_model(made, tmp_path):
+    shutil.copytree(made.folder.parent, tmp_path / "copy")
+    save_photos(tmp_path / "copy/photos", ["new.png"], first_seed=70)
+    assert update_index(tmp_path / "copy/index").encoded == 1
+    index = Index(tmp_path / "copy/index")
+    assert (index.photo_folder, index.model.folder) == (
+        tmp_path / "copy/photos",
+        tmp_path / "copy/model",
+    )
+    modes = {
+        (index.folder / name).stat().st_mode for name in (index_file.FILE, index_file.OWN_STORE)
+    }
+    assert len(modes) == 1
+
+
+def test_similar_photos_include_copies_but_not_the_indexed_photo_itself(copy):
+    shutil.copy("photos/6.png", "photos/copy.png")
+    index = Index.build("index")
+    by_name = index.search_similar("6.png", top=3)
+    assert by_name[0].photo == "copy.png" and by_name[0].score == pytest.approx(1, abs=1e-3)
+    assert "6.png" not in photos_of(by_name) and len(by_name) == 3
+    lines = command("search", "index", "--like", "photos/6.png", "--top", 2)
+    assert {Path(line.split("\t")[1]).name for line in lines} == {"6.png", "copy.png"}
+
+
 def test_a_store_is_only_read_and_a_change_to_it_is_noticed(copy):
     store = Path(shutil.copy("index/index_features.h5", "store.h5"))
     content = store.read_bytes()
@@ -160,7 +186,8 @@ def test_a_store_is_only_read_and_a_change_to_it_is_noticed(copy):
     with pytest.raises(InputError, match="out of date"):
         Index("second")
     index = Index.build("second", photos="photos")
-    assert set(photos_of(index.search(QUERY))) == set(NAMES) - {"6.png"}
+    assert set(photos_of(index.search(QUERY))) == set(NAMES)  # it now follows the folder
+    assert len(Store(store)) == len(NAMES) - 1
     assert index.photo_file("7.png").read() == Path("photos/7.png").read_bytes()
 
 
@@ -195,7 +222,7 @@ def test_a_bad_update_leaves_the_index_usable(copy, made):
         ({"source": "other"}, "--prune"),
         ({"source": "absent"}, "no such folder or store"),
         ({"source": "captions.tsv"}, "import-features"),
-        ({"photos": "other"}, "--photos"),
+        ({"source": "photos", "photos": "other"}, "--photos"),
     ]:
         with pytest.raises(InputError, match=message):
             Index.build("index", **arguments)
@@ -207,8 +234,8 @@ def test_a_bad_update_leaves_the_index_usable(copy, made):
 def test_newer_and_damaged_indexes_are_refused(copy, monkeypatch):
     path = Path("index") / index_file.FILE
     content = path.read_bytes()
-    path.write_bytes(content.replace(rb"format_version\":1", rb"format_version\":2"))
-    with pytest.raises(InputError, match="index format 2"):
+    path.write_bytes(content.replace(rb"format_version\":2", rb"format_version\":3"))
+    with pytest.raises(InputError, match="index format 3"):
         Index("index")
     path.write_bytes(content[:-9])
     with pytest.raises(InputError, match="damaged index"):

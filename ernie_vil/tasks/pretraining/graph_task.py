@@ -19,6 +19,7 @@ from ernie_vil.data.epochs import Draw
 from ernie_vil.data.masking import drop_features
 from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.engine.task import Batch, Peers
+from ernie_vil.formats.regions import Regions
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.sequences import Sequences
@@ -86,7 +87,8 @@ class GraphPretrainingTask(BasePretraining[GraphInputs]):
     def collate(self, examples: Sequence[Draw]) -> Batch[GraphInputs]:
         corpus, settings, packer = self.corpus, self.settings, _Packer()
         ranked, contrasted, questions, phrases = [], [], [], []
-        shown, to_mask = [], []
+        shown: list[Regions] = []
+        to_mask = []
         for example in examples:
             caption, draw, own = example.item, example.random(self.seed), len(shown)
             hard = [draw.random() < settings.hard_share for _ in range(settings.wrong_photos - 1)]
