@@ -1,3 +1,1 @@
-"""What people do with a trained model: the Python API, search, reports and the web page."""
-
-import ernie_vil.nn  # noqa: F401  (tunes the process before anything here imports Paddle)
+"""The Python API, the search index, pictures, reports, the web page and the demo."""

@@ -12,12 +12,15 @@ from ernie_vil.core.files import write_text
 from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.data.store_reader import Store
 from ernie_vil.data.training_record import PHOTOS, TrainingRecord
+from ernie_vil.formats.captions import read_captions
 from ernie_vil.formats.id_lists import read_ids
+from ernie_vil.towers.inputs import unit
 
 logger = logging.getLogger(__name__)
 
 STORE = "features.h5"
 FEWEST_PHOTOS = 10
+_NEAR_COPY = 0.97  # the cosine of two photos' vectors
 
 
 def held_out_count(photos: int, asked: int | None, captions: Path) -> int:
@@ -58,12 +61,20 @@ def write_splits(
             "Caption more photos that it has not seen, or start from the towers with no --init."
         )
         raise InputError(problem, init, remedy=remedy)
+    marked = {digest_of[name] for name in _not_for_training(captions) if name in digest_of}
+    trained = read_ids(out / "train.jsonl") if has_begun(out) else ()
+    if marked.intersection(map(digest_of.get, trained)):
+        marked = set()  # the run was begun by 0.1.0, which ignored the column
+    crowded = _with_near_copies(store, digests, unseen[: 4 * count])
+    unseen.sort(key=lambda digest: (digest not in marked, digest in crowded))
     count = min(count, held_out or len(unseen) // (1 + choose))
     choosing = max(2, min(count, (len(different) - count) // 6)) * choose
     split_of = dict.fromkeys(unseen[:count], "dev")
     split_of |= dict.fromkeys(unseen[count : count + choosing], "choose")
     rows: dict[str, list[str]] = {split: [] for split in ("dev", "train", "choose")[: 2 + choose]}
     for name, digest in digest_of.items():
+        if digest in marked and digest not in split_of:
+            continue
         rows[split_of.get(digest, "train")].append(json.dumps({"image": name}) + "\n")
     for split, lines in rows.items():
         path = out / f"{split}.jsonl"
@@ -79,6 +90,25 @@ def write_splits(
 
 def has_begun(out: Path) -> bool:
     return any(out.glob("*/step_*"))
+
+
+def _not_for_training(captions: Path) -> set[str]:
+    """Photos that a `split` column sets aside. They are held out first, and never trained on."""
+    try:
+        training = {caption.image for caption in read_captions(captions, "train")}
+    except InputError:  # there is no such column, or nothing in it is called train
+        return set()
+    return {caption.image for caption in read_captions(captions)} - training
+
+
+def _with_near_copies(store: Store, digests: list[bytes], some: list[bytes]) -> set[bytes]:
+    """Those that look almost like another photo, as in a burst. They are held out last."""
+    if not store.identity.from_tower:
+        return set()
+    rows = list({digest: row for row, digest in enumerate(digests)}.values())
+    vectors = unit(np.array([store.read(row).vector for row in rows]))
+    place = {digests[row]: at for at, row in enumerate(rows)}
+    return {x for x in some if (vectors @ vectors[place[x]] > _NEAR_COPY).sum() > 1}
 
 
 def _training_record(model: Path | None) -> TrainingRecord:

@@ -15,7 +15,7 @@ from ernie_vil.app.ready import or_ready
 from ernie_vil.app.scorer import Scorer, ScorerFacts
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import cache_folder, read_json
-from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model
+from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, require_format
 from ernie_vil.core.onnx_session import open_session
 from ernie_vil.core.settings import validate
 from ernie_vil.data.array_cache import content_digest, key_of
@@ -29,7 +29,7 @@ from ernie_vil.vision.extractor import Extractor, tower_cells
 
 logger = logging.getLogger(__name__)
 
-_EXPORT = "export.json"
+_EXPORT, _FORMAT_VERSION = "export.json", 2
 _SCORING_HEADS = ("contrast", "reference", "match")
 _PAIRS_AT_ONCE = 256
 
@@ -103,6 +103,7 @@ class TowersAndJointPart(Scorer):
 
     def __init__(self, path: Path, card: dict[str, Any]) -> None:
         network, source = card["network"], find_model(path) / CARD
+        require_format(card, source, "model", _FORMAT_VERSION)
         towers = validate(TowerReference, network["towers"], source).open(path)
         calibration = card.get("calibrations", {}).get("match")
         self._heads, self._match_weight = tuple(card["heads"]), network["match_weight"]

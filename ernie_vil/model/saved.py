@@ -8,9 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import write_json, write_text
-from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, read_format
-from ernie_vil.core.settings import Settings, validate
+from ernie_vil.core.files import write_text
+from ernie_vil.core.model_folder import CARD, TWO_STREAM, WEIGHTS, BaseCard, find_model
 from ernie_vil.data.features import FeatureIdentity
 from ernie_vil.data.tokenizer import Tokenizer, WordPiece
 from ernie_vil.formats.weights import read_safetensors
@@ -26,10 +25,11 @@ FORMAT_VERSION = 2  # 2 adds towers, calibrations and parts
 VOCABULARY, EXPORT = "vocab.txt", "export.json"
 
 
-class ModelCard(Settings):
+class ModelCard(BaseCard):
     """The content of `model.json`."""
 
     format_version: int = FORMAT_VERSION
+    family: str = TWO_STREAM
     network: NetworkConfig
     heads: tuple[str, ...]
     features: FeatureIdentity | None = None
@@ -72,11 +72,11 @@ def save_description(model: ErnieVil, folder: Path) -> None:
     )
     if isinstance(model.tokenizer, WordPiece):  # towers bring their own
         write_text(folder / VOCABULARY, model.tokenizer.as_text())
-    write_json(folder / CARD, card.model_dump(mode="json"))
+    card.write(folder)
 
 
 def read_card(folder: Path) -> ModelCard:
-    return validate(ModelCard, read_format(folder / CARD, "model", FORMAT_VERSION), folder / CARD)
+    return ModelCard.read(folder)
 
 
 def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None = None) -> Saved:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
+from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.files import read_json
+from ernie_vil.core.model_folder import CARD, find_model
 from ernie_vil.core.settings import Settings
 from ernie_vil.towers.siglip import MODEL_TYPE, Towers, open_towers
-from ernie_vil.core import hub
-from ernie_vil.core.files import read_json
-from ernie_vil.core.model_folder import CARD
 
 
 class TowerReference(Settings):
@@ -38,7 +38,7 @@ class TowerReference(Settings):
 
 def is_towers(model: Path) -> bool:
     """Whether a folder or a hub name is SigLIP itself, rather than a model of ours."""
-    folder = hub.fetch(str(model), ["config.json", CARD]) if hub.is_name(str(model)) else model
+    folder = find_model(model) if hub.is_name(str(model)) else model
     if (folder / CARD).exists() or not (folder / "config.json").is_file():
         return False
     config = read_json(folder / "config.json", max_bytes=16 << 20)

@@ -107,7 +107,7 @@ def test_false_captions_are_learned(data, tmp_path):
 
 def test_both_runtimes_and_an_export_agree(pretrained, photos, tmp_path):
     model = ernie_vil.load(pretrained)
-    command("export", "--model", pretrained, "--out", tmp_path / "export")
+    command("export", pretrained, "--out", tmp_path / "export")
     exported, expected = ernie_vil.load(tmp_path / "export"), model.score_all(TEXTS, photos)
     assert np.abs(expected - ernie_vil.load(TOWERS).score_all(TEXTS, photos)).max() > 0.01
     for other in (open_scorer(pretrained), exported, open_scorer(tmp_path / "export")):
@@ -179,7 +179,7 @@ def test_vcr_trains_on_towers(task, data, tmp_path):
     questions, source = REFERENCE / "data/vcr/val.jsonl", open_features([data / "boxes.h5"])
     with StoreWriter(tmp_path / "vcr.h5", source.identity) as store:
         for at, question in enumerate(read_vcr(questions)):
-            store.add(replace(source.read(at), image_id=question.image))
+            store.add(replace(source.read(at), image_id=question.img_fn))
     overrides = f"data.features={tmp_path / 'vcr.h5'}", f"data.splits.train={questions}"
     workflows.train(
         recipe(task, data, tmp_path / "run", *overrides, "train.batch_size=4", "train.steps=8")

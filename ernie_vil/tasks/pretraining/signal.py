@@ -72,7 +72,9 @@ class Signal:
         self._order = {
             kind: np.argsort(self._arrays[f"{kind}_captions"], kind="stable") for kind in _KINDS
         }
-        self._owners = {kind: self._arrays[f"{kind}_captions"][self._order[kind]] for kind in _KINDS}
+        self._owners = {
+            kind: self._arrays[f"{kind}_captions"][self._order[kind]] for kind in _KINDS
+        }
 
     def count(self, kind: str) -> int:
         return len(self._owners[kind])
@@ -85,12 +87,16 @@ class Signal:
         ]
 
     def answers(self) -> Counter[str]:
-        return Counter(Ragged(self._arrays, "question_target").texts() if self.count("question") else ())
+        return Counter(
+            Ragged(self._arrays, "question_target").texts() if self.count("question") else ()
+        )
 
     def _generate(self) -> Iterator[Arrays]:
         corpus = self._corpus
         positions, _, photo_of = corpus.photos
-        captions = np.split(np.argsort(photo_of, kind="stable"), np.bincount(photo_of).cumsum()[:-1])
+        captions = np.split(
+            np.argsort(photo_of, kind="stable"), np.bincount(photo_of).cumsum()[:-1]
+        )
         sample = np.random.default_rng(0).permutation(len(captions))[:_PHOTOS_TO_LEARN_FROM]
         generator = Generator(self._graphs([captions[photo] for photo in np.sort(sample)]))
         work = zip(positions, captions, self._graphs(captions), strict=True)
@@ -127,7 +133,9 @@ class Signal:
             return random.Random(f"{purpose} {graph.text}".encode(errors="replace"))
 
         kinds = [k for k, share in settings.false_captions.items() if draw(k).random() < share]
-        for false in signal.false_captions(at, kinds=kinds):
+        # Few captions allow an exchange, so each is kept even if its words hint that it is false.
+        swaps = signal.false_captions(at, kinds=[k for k in kinds if "swap" in k], always=True)
+        for false in swaps + signal.false_captions(at, kinds=[k for k in kinds if "swap" not in k]):
             twin, choice = false.twin, draw(f"rewording {false.kind}")
             if twin == graph.text and choice.random() < settings.rewordings:
                 twin = choice.choice([true.text for true in signal.true_captions(at)] or [twin])
