@@ -152,15 +152,16 @@ class Model(Scorer):
             remedy = "Give its trainval_label2ans.pkl as `answers` (--answers in a command)."
             raise InputError("this model's answers are unknown", self.folder, remedy=remedy)
 
-        calibration = self.network.calibrations.get("vqa", Calibration())
+        calibration = self.network.calibrations.get("vqa")
 
         def answers(block: Block) -> Iterator[list[Answer]]:
             for logits in self.network.answer_logits(block.batch).numpy():
                 best = best_first(logits, top)
-                numbers = (
-                    x.probability(logits[best]).tolist() for x in (Calibration(), calibration)
+                scores = Calibration().probability(logits[best]).tolist()
+                chances = (
+                    calibration.probability(logits[best]).tolist() if calibration else [None] * top
                 )
-                yield list(map(Answer, [names[at] for at in best], *numbers))
+                yield list(map(Answer, [names[at] for at in best], scores, chances))
 
         return self._for_pairs(self._in_turn(answers), questions, images)
 

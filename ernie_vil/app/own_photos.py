@@ -99,7 +99,6 @@ def train_on_photos(
             write_splits(names, found, out, captions, held_out=held_out, init=init, choose=choose)
             if choose:
                 _keep_start(init, recipes[stages[0]], out / "start")
-                (last.train.output / "best").unlink(missing_ok=True)
 
     models = {"start": out / "start"} if choose else {}
     for number, (stage, recipe) in enumerate(recipes.items(), 1):
@@ -128,6 +127,7 @@ def _conclude(last: Recipe, models: Mapping[str, Path], photos: Path, captions: 
     if "start" in models:
         logger.info("Choosing among the stages and the model that they started from")
         chosen = clearly_best({name: ranks(name, "choose") for name in models})
+        (run / "best").unlink(missing_ok=True)
         (run / "best").symlink_to(os.path.relpath(models[chosen].resolve(), run.resolve()))
         found["image_retrieval_before"] = recall("start")
     model = load(run)

@@ -41,7 +41,7 @@ class Answer:
     score: float
     """The credit that it is expected to earn, from 0 to 1. Scores need not add up to 1."""
     probability: float | None = None
-    """The same, calibrated on held-out questions if training had any."""
+    """The same, calibrated on held-out questions. None if training had none."""
 
 
 @dataclass(frozen=True)

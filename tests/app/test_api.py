@@ -10,7 +10,7 @@ from PIL import Image
 
 import ernie_vil
 from ernie_vil import InputError, Regions
-from ernie_vil.app import api, blanks
+from ernie_vil.app import blanks, scorer
 from ernie_vil.formats.captions import read_captions
 from ernie_vil.formats.inline_rows import REFER_ROW, VQA_ROW, InlineRegions
 from ernie_vil.formats.refer import read_expressions
@@ -132,7 +132,7 @@ def test_a_turned_photo_is_grounded_upright(model, tmp_path):
 
 
 def test_batches_give_what_single_calls_give(model, regions, monkeypatch):
-    monkeypatch.setattr(api, "BLOCK", 3)
+    monkeypatch.setattr(scorer, "BLOCK", 3)
     table = np.array([[model.score(text, image) for image in regions] for text in TEXTS])
     assert isinstance(model.score(TEXTS[0], regions[0]), float)
     np.testing.assert_allclose(model.score_all(TEXTS, regions), table, atol=1e-3)

@@ -103,6 +103,7 @@ def test_on_towers_the_chosen_model_is_handed_back_with_an_index(chosen, monkeyp
         for model in ("out/retrieval", TOWERS if chosen == "start" else "out/align")
     ]
     assert scores[0] == pytest.approx(scores[1], abs=0.02)
+    assert train([f"extract:encoder={TOWERS}", *SHORT]) == metrics
     save_photos(Path("photos"), ["later.png"], first_seed=99)
     assert "1 photos added, 0 removed" in command("index", "--out", "out/index")[0]
     assert len(Index("out/index")) == len(NAMES) + 1 and len(Store(Path("out/features.h5"))) == 20

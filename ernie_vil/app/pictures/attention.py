@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import paddle
 
 from ernie_vil.app.api import Model
 from ernie_vil.app.pairing import text_list
@@ -15,6 +14,7 @@ from ernie_vil.app.results import best_first
 from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.formats.photos import Photo
 from ernie_vil.formats.regions import Regions
+from ernie_vil.nn import paddle
 from ernie_vil.nn.attention import Attention
 from ernie_vil.scene_graph.graph import Span
 from ernie_vil.scene_graph.parser import parse

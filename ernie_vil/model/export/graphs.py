@@ -34,7 +34,7 @@ def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
         return {"text_states": encoder.text_prefix(tokens, segments, _sequences(text_lengths))}
 
     def tower_text(words: Tensor, segments: Tensor, text_lengths: Tensor) -> Outputs:
-        return text(words, segments, text_lengths)
+        return {"text_states": encoder.text_prefix(words, segments, _sequences(text_lengths))}
 
     def image(features: Tensor, locations: Tensor, image_lengths: Tensor) -> Outputs:
         states = encoder.region_prefix(features, locations, _sequences(image_lengths))
