@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,11 @@ import numpy as np
 import PIL.Image
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.runtime import thread_count
 from ernie_vil.data.features import FeatureSource, open_features
+from ernie_vil.data.identity import FeatureIdentity, require_readable_features
 from ernie_vil.formats.photos import Photo, decode_photo, read_photo, upright
 from ernie_vil.formats.regions import Regions
-from ernie_vil.data.identity import FeatureIdentity, require_readable_features
-from ernie_vil.core.runtime import thread_count
-from concurrent.futures import ThreadPoolExecutor
 from ernie_vil.vision import geometry
 from ernie_vil.vision.extractor import Extractor, ExtractorSettings
 
@@ -84,7 +84,10 @@ class ImageReader:
             problem = f"{len(images)} photos came with {len(boxes)} lists of boxes"
             raise InputError(problem, remedy="Give one list of boxes for each photo.")
         if self._detecting:
-            images = [it.photo if isinstance(it, Regions) and it.photo is not None else it for it in images]  # type: ignore[misc]
+            images = [
+                it.photo if isinstance(it, Regions) and it.photo is not None else it
+                for it in images
+            ]  # type: ignore[misc]
         found = self._stored(images)
         if found and boxes is not None:
             problem = "stored features cannot be given other boxes"

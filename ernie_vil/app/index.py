@@ -72,7 +72,7 @@ class Index:
                 f"is out of date: {store.path} has changed", self.folder, remedy=remedy
             )
         if is_outdated:
-            logger.info(f"The ready model is newer. `ernie-vil index --out {folder}` saves this wait.")
+            logger.info(f"The ready model is newer. Run `ernie-vil index --out {folder}` once.")
             photos, captions, _ = embed_all(store, self._contents.captions, scorer, None)
             self._contents = replace(self._contents, photo_vectors=photos, caption_vectors=captions)
         self.features = FeatureSource([store])
@@ -105,7 +105,13 @@ class Index:
         source, photos, captions = paths
         model = _model_or_path(model)
         skipped = update_index(
-            Path(folder), source, model, photos=photos, captions=captions, rebuild=rebuild, prune=prune
+            Path(folder),
+            source,
+            model,
+            photos=photos,
+            captions=captions,
+            rebuild=rebuild,
+            prune=prune,
         ).skipped
         if skipped:
             reasons = list_some(f"{name} ({why})" for name, why in skipped.items())
@@ -123,12 +129,17 @@ class Index:
             raise InputError("the query is empty", remedy="Describe the photo in a few words.")
         rows, scores = self._rank(
             self._contents.photo_vectors,
-            lambda: self.scorer.embed_texts(text, quiet=rerank > 0 and "match" in self.scorer.heads),
+            lambda: self.scorer.embed_texts(
+                text, quiet=rerank > 0 and "match" in self.scorer.heads
+            ),
             lambda rows: self.scorer.score(text, [self.features.read(row) for row in rows]),
             top,
             rerank,
         )
-        hits = [Hit(self.features.image_id(row), x) for row, x in zip(rows, scores.tolist(), strict=True)]
+        hits = [
+            Hit(self.features.image_id(row), x)
+            for row, x in zip(rows, scores.tolist(), strict=True)
+        ]
         return self._likely(hits, scores, text, min_probability)
 
     def search_captions(
@@ -200,7 +211,9 @@ class Index:
     ) -> list[Hit]:
         chances = self.scorer.probabilities_of(scores, texts)
         if chances is not None:
-            hits = [replace(hit, probability=p) for hit, p in zip(hits, chances.tolist(), strict=True)]
+            hits = [
+                replace(hit, probability=p) for hit, p in zip(hits, chances.tolist(), strict=True)
+            ]
         return at_least(hits, least, self.scorer.folder)
 
     def _rank(
@@ -227,7 +240,7 @@ class Index:
 
 
 def _dot(vectors: np.ndarray, query: np.ndarray) -> np.ndarray:
-    """Row by row, which stays off NumPy's pool of threads. That would spin against the network's."""
+    """Row by row, to stay off NumPy's threads, which would spin against the network's."""
     return np.matmul(vectors[:, None], query[:, None]).ravel()
 
 

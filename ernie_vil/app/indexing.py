@@ -125,7 +125,9 @@ def open_store(path: Path, scorer: Scorer) -> tuple[Store, np.ndarray]:
     return store, np.concatenate([np.empty(0, np.uint64), *store.checksums()])
 
 
-def embed_all(store: Store, captions: list[str], scorer: Scorer, old: Contents | None) -> tuple[np.ndarray, np.ndarray, int]:
+def embed_all(
+    store: Store, captions: list[str], scorer: Scorer, old: Contents | None
+) -> tuple[np.ndarray, np.ndarray, int]:
     """The photos' and the captions' vectors, and how many photos were not in `old`."""
     nothing = np.empty((0, scorer.vector_size if "contrast" in scorer.heads else 0), np.float32)
     photo_vectors, encoded = _vectors(

@@ -156,7 +156,8 @@ class Scorer(ABC):
     def embed_images(self, images: AnyImages) -> np.ndarray:
         """Vectors whose dot product with those of `embed_texts` is the similarity."""
         vectors = self._embed(
-            image_list(images), lambda some: self._image_vectors(Images.pack(self.reader.read(some)))
+            image_list(images),
+            lambda some: self._image_vectors(Images.pack(self.reader.read(some))),
         )
         return vectors[0] if is_one_image(images) else vectors
 
@@ -195,7 +196,11 @@ class Scorer(ABC):
         )
 
     def _pack_texts(self, texts: Sequence[str], blank: bool = False, quiet: bool = False) -> Texts:
-        tokenizer, limit, whole = self.tokenizer, self.facts.most_pieces + 2, self.facts.whole_pieces
+        tokenizer, limit, whole = (
+            self.tokenizer,
+            self.facts.most_pieces + 2,
+            self.facts.whole_pieces,
+        )
         ids = [blanks.masked_ids(t, tokenizer, limit) if blank else tokenizer.ids(t) for t in texts]
         if not quiet and (cut := sum(len(pieces) > whole for pieces in ids)):
             logger.warning(f"Texts cut to the {whole} word pieces that the model reads: {cut}.")

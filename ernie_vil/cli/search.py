@@ -8,14 +8,23 @@ from pathlib import Path
 import click
 
 from ernie_vil.cli.extract import list_skipped
-from ernie_vil.cli.questions import checked_photo, doubt, echo_row, json_option, min_probability_option, top_option
+from ernie_vil.cli.questions import (
+    checked_photo,
+    doubt,
+    echo_row,
+    json_option,
+    min_probability_option,
+    top_option,
+)
 from ernie_vil.cli.training import PATH
 
 
 @click.command()
 @click.argument("source", type=PATH, required=False)
 @click.option("--out", type=PATH, required=True, metavar="INDEX", help="The index's folder.")
-@click.option("--model", type=PATH, help="A model folder, run folder or hub name.  [default: the ready model]")
+@click.option(
+    "--model", type=PATH, help="A model, run folder or hub name.  [default: the ready model]"
+)
 @click.option("--photos", type=PATH, help="When SOURCE is a store, the folder of its photos.")
 @click.option("--captions", type=PATH, help="A caption file, to search by photo.")
 @click.option("--drop-captions", is_flag=True, help="Take the captions out of the index.")
@@ -85,9 +94,7 @@ def search(
     probability that the text describes the photo.
     """
     if [bool(words), photo is not None, like is not None].count(True) != 1:
-        raise click.UsageError(
-            "Give a text or --like to find photos, or --photo to find captions."
-        )
+        raise click.UsageError("Give a text or --like to find photos, or --photo to find captions.")
     if like is not None and min_probability:
         raise click.UsageError("Similar photos have no probability. Leave out --min-probability.")
     from ernie_vil.app.index import RERANK, Index
@@ -97,9 +104,13 @@ def search(
         hits = opened.search_similar(_file_or_id(like), top=top)
     elif photo is not None:
         image = _file_or_id(photo)
-        hits = opened.search_captions(image, top=top, rerank=rerank, min_probability=min_probability)
+        hits = opened.search_captions(
+            image, top=top, rerank=rerank, min_probability=min_probability
+        )
     else:
-        hits = opened.search(" ".join(words), top=top, rerank=rerank, min_probability=min_probability)
+        hits = opened.search(
+            " ".join(words), top=top, rerank=rerank, min_probability=min_probability
+        )
     for hit in hits:
         file = opened.photo_folder and opened.photo_folder / hit.photo
         if as_json:

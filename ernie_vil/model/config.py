@@ -79,7 +79,7 @@ class NetworkConfig(Settings):
     contrast_temperature: PositiveFloat = 0.05
     """What the cosine of a caption's and a photo's vectors is divided by."""
     match_weight: PositiveFloat = 1.0
-    """With contrastive heads, a pair scores similarity / temperature + match_weight * match logit."""
+    """With contrastive heads, a score is similarity / temperature + match_weight * logit."""
     region_slots: PositiveInt | None = None
     """The `data.max_regions` of training. VQA and referring expressions set it."""
     boxes_compete: bool = False

@@ -95,7 +95,9 @@ def _sample(model: ErnieVil) -> dict[str, np.ndarray]:
     random, tokenizer = np.random.default_rng(0), model.tokenizer
     length = min(_SAMPLE_LENGTH, model.config.max_position_embeddings)
     ids = tokenizer.ordinary_ids if len(tokenizer.ordinary_ids) else np.arange(tokenizer.size - 2)
-    texts = Texts.pack([tokenizer.frame(x, length) for x in random.choice(ids, (_SAMPLE_PAIRS, length))])
+    texts = Texts.pack(
+        [tokenizer.frame(x, length) for x in random.choice(ids, (_SAMPLE_PAIRS, length))]
+    )
     features = random.standard_normal((len(texts.tokens), model.config.feature_size), np.float32)
     images = Images(features, random.random((len(features), 5), np.float32), texts.lengths)
     streams = model.encoder.read_texts(texts), model.encoder.read_images(images)
