@@ -1,4 +1,5 @@
-# Flickr30k retrieval, base model, at the settings that the original ships.
+# Flickr30k retrieval, base model: the rates and steps that the original ships, at the published
+# batch of 64, which makes them the published 40 epochs.
 #   ernie-vil finetune conf/flickr/base.yaml model.init=MODEL
 # Published for ERNIE-ViL base: R@1 74.44 for images and 86.70 for text. This project has not run it.
 task: retrieval
@@ -21,7 +22,7 @@ retrieval:
 train:
   output: runs/flickr-base
   steps: 90600
-  batch_size: 4
+  batch_size: 64  # 1,344 pairs a step: raise train.accumulation to fit your GPUs
   learning_rate: 1.0e-5
   schedule: manual_warmup_decay
   warmup_steps: 9060

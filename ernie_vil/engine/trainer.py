@@ -100,6 +100,8 @@ class _Run:
             precision = self.stepper.precision if devices.on_gpu() else "float32"
             verb = f"Resuming from step {self.done} of" if self.done else "Training to step"
             logger.info("%s %d on %s in %s", verb, steps.stop, device, precision)
+            if (idle := processes.count() - len(self.task.plan(self.done))) > 0:
+                logger.warning(f"warning: {idle} processes get no example. Raise train.batch_size.")
             with loader.prepared_steps(self.task, self.settings, steps) as prepared:
                 progress = Progress(self.done, steps.stop)
                 with progress.shown():

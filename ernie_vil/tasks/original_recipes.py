@@ -191,11 +191,7 @@ def convert(
     model_conf = shipped_or_local(model_conf)
     entries = read_model_conf(model_conf)
     task = task or _task_of(model_conf)
-    if task not in TASKS:
-        raise InputError(f"unknown task {task}", remedy=suggest(task, TASKS))
-    if subtask and subtask not in TASKS[task].subtasks:
-        remedy = suggest(subtask, TASKS[task].subtasks)
-        raise InputError(f"{task} has no subtask {subtask}", remedy=remedy)
+    _require_known(task, subtask)
     converted = Converted(task, model_conf)
     for override in overrides:
         key, equals, value = override.partition("=")
@@ -211,6 +207,28 @@ def convert(
     if task == "vqa" and "vqa.answers" not in converted.entries:
         _borrow_answers(converted)
     return converted
+
+
+def require_task(task: str, subtask: str | None, recipe: Recipe, path: Path) -> None:
+    """For a YAML recipe that stands in a `model_conf`'s place."""
+    _require_known(task, subtask)
+    if recipe.task != TASKS[task].recipe:
+        problem = f"is a recipe for {recipe.task}, not for {task}"
+        raise InputError(problem, path, remedy=f"Give one like conf/{task}/base.yaml.")
+
+
+def split_in_recipe(split: str, recipe: Recipe) -> str:
+    """A recipe's name for one of the original's splits. VQA's server takes all of `test`."""
+    renamed = {**_SAME_SPLIT, "test_dev": "test", "test_std": "test"}
+    return split if split in recipe.data.splits else renamed.get(split, split)
+
+
+def _require_known(task: str, subtask: str | None) -> None:
+    if task not in TASKS:
+        raise InputError(f"unknown task {task}", remedy=suggest(task, TASKS))
+    if subtask and subtask not in TASKS[task].subtasks:
+        remedy = suggest(subtask, TASKS[task].subtasks)
+        raise InputError(f"{task} has no subtask {subtask}", remedy=remedy)
 
 
 def _task_of(model_conf: Path) -> str:

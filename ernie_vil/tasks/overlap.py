@@ -25,13 +25,17 @@ def training_record(workflow: Workflow[Any], recipe: Recipe) -> TrainingRecord:
     for split in workflow.training_splits(recipe):
         record = record.adding(_digests(workflow, recipe, split, training=True))
     split = recipe.data.validation
-    if split and not _is_asked_for(recipe, split) and not saved_steps(recipe.train.output):
-        remedy = (
-            "Keep its photos out of training with data.exclude or a source's `photo_range`, "
-            f"or choose another data.validation. {_ASK}"
-        )
+    if split and not saved_steps(recipe.train.output):
         overlap = record.overlap(_digests(workflow, recipe, split, training=False))
-        overlap.refuse(f"the validation split {split}", None, remedy)
+        if not _is_asked_for(recipe, split):
+            remedy = (
+                "Keep its photos out of training with data.exclude or a source's `photo_range`, "
+                f"or choose another data.validation. {_ASK}"
+            )
+            overlap.refuse(f"the validation split {split}", None, remedy)
+        if overlap.examples:
+            share = f"{overlap.examples:,} of the {overlap.total:,} examples"
+            logger.warning(f"warning: {share} of the validation split are also trained on.")
     return record
 
 

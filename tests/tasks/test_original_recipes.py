@@ -77,6 +77,23 @@ def test_shipped_recipes_load(path):
     assert recipe.train.in_steps(1000).warmup_steps > 0
 
 
+@pytest.mark.parametrize(
+    ("name", "examples", "epochs"),
+    [
+        *[(f"flickr/{size}", 145_000, 40) for size in ("base", "large")],
+        *[(f"vqa/{size}", 658_111, 15) for size in ("base", "large")],
+        *[(f"refcoco_plus/{size}", 120_191, 30) for size in ("base", "large")],
+        ("vcr/base", 2 * 212_923, 4),  # each question is seen for its answer and its rationale
+        ("vcr/large", 2 * 212_923, 6),
+    ],
+)
+def test_shipped_recipes_run_for_their_published_epochs(name, examples, epochs):
+    plan = workflows.read_recipe(Path(f"conf/{name}.yaml")).train
+    train = plan.in_steps(-(-examples // plan.batch_size))
+    assert train.steps * train.batch_size / examples == pytest.approx(epochs, rel=0.01)
+    assert train.warmup_steps < min(train.decay_steps) <= max(train.decay_steps) < train.steps
+
+
 def test_inert_keys_change_nothing(reference):
     before = read("vcr")
     lines = "VALID_STEPS hardest meansum use_circle_loss use_sigmoid task_group_json use_fuse"
