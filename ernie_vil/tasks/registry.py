@@ -16,6 +16,7 @@ TASKS = {
     "pretrain": "ernie_vil.tasks.pretraining.workflow:WORKFLOW",
     "align": "ernie_vil.tasks.align:WORKFLOW",
     "retrieval": "ernie_vil.tasks.retrieval.workflow:WORKFLOW",
+    "caption_pairs": "ernie_vil.tasks.caption_pairs.workflow:WORKFLOW",
     "vcr": "ernie_vil.tasks.vcr.workflow:WORKFLOW",
     "vcr_pretrain": "ernie_vil.tasks.vcr.pretraining:WORKFLOW",
     "vqa": "ernie_vil.tasks.vqa.workflow:WORKFLOW",

@@ -1,0 +1,1 @@
+"""Telling true captions from false ones, as in SugarCrepe. It is only evaluated."""
