@@ -30,6 +30,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.data.array_cache import key_of
 from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.data.ragged import starts_of
+from ernie_vil.engine import devices
 from ernie_vil.formats.regions import Regions
 from ernie_vil.formats.vqa_answers import read_answer_list
 from ernie_vil.metrics.calibration import Calibration
@@ -315,15 +316,15 @@ class Model(Scorer):
         return calibration.probability(falling * towers.towers.scale, vector).tolist()
 
     def _text_vectors(self, texts: Texts) -> np.ndarray:
-        with self.running():
+        with self.running(), devices.autocast("auto"):
             return self.network.text_vectors(self.encoder.read_texts(texts)).numpy()
 
     def _image_vectors(self, images: Images) -> np.ndarray:
-        with self.running():
+        with self.running(), devices.autocast("auto"):
             return self.network.image_vectors(self.encoder.read_images(images)).numpy()
 
     def _scores(self, batch: PackedBatch) -> np.ndarray:
-        with self.running():
+        with self.running(), devices.autocast("auto"):
             return score_pairs(self.network, batch)
 
     def _encode(self, block: Block) -> Iterator[Encoding]:

@@ -25,6 +25,7 @@ from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.layers import Embedding, LayerNorm, Linear
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.nn.upload import upload
 from ernie_vil.towers.inputs import REGION_HINTS, TEXT_HINTS, TowerInputs, TowerRows, hints
 
 # The slots to compute, among the pairs' rows laid end to end: a rule, or a boolean for each row.
@@ -44,7 +45,7 @@ class Stream:
     def choose(self, items: np.ndarray) -> "Stream":
         rows, lengths = rows_of(self.lengths, items), self.lengths[items]
         towers = self.towers and self.towers.take(rows, lengths)
-        return Stream(take_rows(self.states, paddle.to_tensor(rows)), lengths, towers)
+        return Stream(take_rows(self.states, upload(rows)), lengths, towers)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Route:
             return cls(distinct, paired, None, None)
         owners = np.repeat(np.arange(len(lengths)), lengths)[slots]
         read = Sequences.of(np.bincount(owners, minlength=len(lengths)))
-        return cls(distinct, paired, paddle.to_tensor(np.flatnonzero(slots)), read)
+        return cls(distinct, paired, upload(np.flatnonzero(slots)), read)
 
 
 class Encoder(paddle.nn.Layer):
@@ -154,17 +155,15 @@ class Encoder(paddle.nn.Layer):
 
     def _text_states(self, words: np.ndarray, segments: np.ndarray, lengths: np.ndarray) -> Tensor:
         if not self.config.has_joint_part:
-            return paddle.to_tensor(words)
-        return self.text_prefix(
-            paddle.to_tensor(words), paddle.to_tensor(segments), Sequences.of(lengths)
-        )
+            return upload(words)
+        return self.text_prefix(upload(words), upload(segments), Sequences.of(lengths))
 
     def _region_states(
         self, features: np.ndarray, locations: np.ndarray, lengths: np.ndarray
     ) -> Tensor:
         if not self.config.has_joint_part:
-            return paddle.to_tensor(features)
-        inputs = paddle.to_tensor(features), paddle.to_tensor(locations)
+            return upload(features)
+        inputs = upload(features), upload(locations)
         return self.region_prefix(*inputs, Sequences.of(lengths))
 
     def join(
@@ -180,7 +179,7 @@ class Encoder(paddle.nn.Layer):
             raise InputError("the towers alone have no co-layers", remedy=remedy)
         text_route = Route.plan(texts.lengths, pairs[:, 0], text_slots)
         region_route = Route.plan(images.lengths, pairs[:, 1], region_slots)
-        hinted = map(paddle.to_tensor, self.hints(texts, images, pairs))
+        hinted = map(upload, self.hints(texts, images, pairs))
         return self.co_layers(texts.states, text_route, images.states, region_route, *hinted)
 
     def hints(self, texts: Stream, images: Stream, pairs: np.ndarray) -> tuple[np.ndarray, ...]:

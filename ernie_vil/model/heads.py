@@ -10,7 +10,7 @@ from paddle.nn.initializer import Constant
 from ernie_vil.model.config import NetworkConfig
 from ernie_vil.nn import kernels
 from ernie_vil.nn.dropout import dropout
-from ernie_vil.nn.layers import LayerNorm, Linear
+from ernie_vil.nn.layers import LayerNorm, Linear, Scores
 from ernie_vil.nn.sequences import Sequences
 
 
@@ -63,7 +63,7 @@ class AnswerHead(paddle.nn.Layer):
         self.input_rate = config.attention_probs_dropout_prob
         self.hidden_rate = 0.5 if config.hidden_dropout_prob else 0.0
         self.hidden = Linear(config.co_hidden_size, config.answer_hidden_size)
-        self.output = Linear(config.answer_hidden_size, config.answer_count)
+        self.output = Scores(config.answer_hidden_size, config.answer_count)
 
     def forward(self, fused: Tensor) -> Tensor:
         hidden = F.relu(self.hidden(dropout(fused, self.input_rate * self.training)))
@@ -79,7 +79,7 @@ class TableHead(paddle.nn.Layer):
         self.rate = config.hidden_dropout_prob
         self.hidden = Linear(self.width, config.co_hidden_size)
         self.norm = LayerNorm(config.co_hidden_size)
-        self.output = Linear(config.co_hidden_size, config.answer_count)
+        self.output = Scores(config.co_hidden_size, config.answer_count)
 
     def forward(self, fused: Tensor) -> Tensor:
         hidden = F.gelu(self.norm(self.hidden(fused.reshape([-1, self.width]))))
@@ -203,7 +203,7 @@ def _frozen(layer: paddle.nn.Layer, shape: list[int]) -> Tensor:
 
 
 def _on_fused(config: NetworkConfig) -> Linear:
-    return Linear(config.co_hidden_size, 1)
+    return Scores(config.co_hidden_size, 1)
 
 
 HEADS: dict[str, Callable[[NetworkConfig], paddle.nn.Layer]] = {
@@ -217,7 +217,7 @@ HEADS: dict[str, Callable[[NetworkConfig], paddle.nn.Layer]] = {
     "vqa": lambda config: (TowerAnswerHead if config.towers else AnswerHead)(config),
     "classify": TableHead,
     "table": TableHead,
-    "refcoco": lambda config: Linear(config.v_hidden_size, 1),
+    "refcoco": lambda config: Scores(config.v_hidden_size, 1),
 }
 # On towers these start at zero, so that before training a model gives the towers' own results.
 RESIDUAL_WEIGHTS = (

@@ -18,6 +18,16 @@ class Linear(paddle.nn.Layer):
         return paddle.matmul(x, weight) if bias is None else kernels.linear(x, weight, bias)
 
 
+class Scores(Linear):
+    """A head's last layer. It predicts in float32: with bf16's eight bits, scores would tie."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training or not paddle.is_autocast_enabled():
+            return super().forward(x)
+        with paddle.amp.auto_cast(enable=False):
+            return super().forward(x.astype("float32"))
+
+
 class LayerNorm(paddle.nn.Layer):
     def __init__(self, width: int, epsilon: float = 1e-5) -> None:
         super().__init__()

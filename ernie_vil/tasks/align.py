@@ -23,6 +23,7 @@ from ernie_vil.data.packing import Images
 from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.upload import upload
 from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.base import Workflow
 from ernie_vil.tasks.caption_vectors import pack_texts
@@ -108,7 +109,7 @@ class AlignTask(CaptionTask[AlignInputs]):
         return {"contrast": contrast_loss(self.share(inputs), peers, temperature)}
 
     def share(self, inputs: AlignInputs) -> Tensor:
-        texts = Stream(paddle.to_tensor(inputs.text_states), inputs.text_lengths)
+        texts = Stream(upload(inputs.text_states), inputs.text_lengths)
         images = self.model.encoder.read_images(inputs.images)
         return contrast_rows(
             self.model.text_vectors(texts), self.model.image_vectors(images), inputs.photos
@@ -163,8 +164,8 @@ class TowerAlignTask(CaptionTask[VectorInputs]):
     def share(self, inputs: VectorInputs) -> Tensor:
         model, towers = self.model, self.model.encoder.towers
         assert towers
-        texts = model.summarise("text", paddle.to_tensor(towers.first_vectors(inputs.texts)))
-        images = model.summarise("image", paddle.to_tensor(inputs.photo_vectors))
+        texts = model.summarise("text", upload(towers.first_vectors(inputs.texts)))
+        images = model.summarise("image", upload(inputs.photo_vectors))
         return contrast_rows(texts, images, inputs.photos)
 
     def validate(self) -> Validation | None:

@@ -18,6 +18,8 @@ from ernie_vil.engine import devices, loader, processes
 from ernie_vil.engine.buckets import Bucket, Parameter, Reducer
 from ernie_vil.engine.settings import TrainSettings
 from ernie_vil.engine.stepper import Stepper
+from ernie_vil.model.config import read_config
+from ernie_vil.model.heads import HEADS
 from ernie_vil.nn import kernels
 from ernie_vil.pix2struct.task import Pix2StructTask
 from ernie_vil.tasks import workflows
@@ -93,7 +95,7 @@ def test_a_base_update_seldom_waits_for_the_device_and_makes_few_calls(scenes, m
         stepper.update(1, batches)
     finally:
         sys.setprofile(None)
-    assert 1 <= calls["blocking"] <= 20
+    assert 1 <= calls["blocking"] <= 5
     assert 500 < calls["operators"] <= 1200
 
 
@@ -104,6 +106,15 @@ def test_a_task_that_overflows_in_fp16_keeps_float32_on_an_older_gpu(monkeypatch
     assert Stepper(task, settings).precision == "fp16"
     task.overflows_in_fp16 = Pix2StructTask.overflows_in_fp16
     assert Stepper(task, settings).precision == "float32"
+
+
+@pytest.mark.parametrize("name", ["match", "vcr_qa", "vqa", "refcoco"])
+def test_heads_predict_in_float32_under_mixed_precision(name, monkeypatch):
+    head = HEADS[name](read_config("tiny"))
+    last = getattr(head, "output", head)
+    last.eval()
+    take_gpu_branches(monkeypatch)
+    assert last(paddle.ones([2, last.weight.shape[0]]).astype("bfloat16")).dtype == paddle.float32
 
 
 def test_buckets_are_sent_during_the_backward_pass_and_again_if_too_soon(monkeypatch):

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.vision.networks import layers
 from ernie_vil.vision.networks.detr import Detr
 from ernie_vil.vision.networks.dinov2 import Dinov2
 from tests.vision.support import REFERENCE
@@ -40,6 +41,17 @@ def edited(tmp_path, name, **changes):
 @pytest.mark.parametrize("name", ["detr", "detr-basic-learned", "detr-timm-dilated"])
 def test_tiny_detr_matches_transformers(name):
     check_detr(REFERENCE / name, name, 126, 1e-4)
+
+
+def test_the_networks_keep_to_one_number_type(monkeypatch):
+    """A GPU gets float16, for which a CPU has no products. float64 shows a stray float32 too."""
+    pixels, dinov2 = batch(126), Checkpoint.fetch(str(REFERENCE / "dinov2"), "dinov2")
+    expected = Dinov2(dinov2, 126)(pixels)
+    monkeypatch.setattr(layers, "working_type", lambda: np.float64)
+    check_detr(REFERENCE / "detr", "detr", 126, 1e-4)
+    found = Dinov2(dinov2, 126)(pixels)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_older_dilation_setting_and_panoptic_prefix(tmp_path):

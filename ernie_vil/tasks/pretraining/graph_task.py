@@ -23,6 +23,7 @@ from ernie_vil.formats.regions import Regions
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.nn.upload import upload
 from ernie_vil.tasks.captioned import contrast_loss
 from ernie_vil.tasks.pretraining.masked import (
     REGION_LOSS,
@@ -152,14 +153,14 @@ class GraphPretrainingTask(BasePretraining[GraphInputs]):
             losses["blind"] = settings.blind_weight * doubt.sum()
         if len(inputs.questions):
             logits = model.answer_logits_of(texts, images, inputs.questions[:, :2])
-            targets = F.one_hot(paddle.to_tensor(inputs.questions[:, 2]), logits.shape[1])
+            targets = F.one_hot(upload(inputs.questions[:, 2]), logits.shape[1])
             total = F.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
             losses["answer"] = settings.generated_weight * total
         if len(inputs.phrases):
             slots = Sequences.of(images.lengths[inputs.phrases[:, 1]])
             logits = model.slot_logits_of(texts, images, inputs.phrases[:, :2])
             boxes = (slots.pad(logits.unsqueeze(1)).squeeze(2) + slots.hidden)[:, 1:]
-            total = F.cross_entropy(boxes, paddle.to_tensor(inputs.phrases[:, 2]), reduction="sum")
+            total = F.cross_entropy(boxes, upload(inputs.phrases[:, 2]), reduction="sum")
             losses["box"] = settings.generated_weight * total
         if inputs.masked:
             batch = inputs.masked.batch
@@ -177,4 +178,4 @@ class GraphPretrainingTask(BasePretraining[GraphInputs]):
 
 
 def _lookup(scores: Tensor, table: np.ndarray) -> Tensor:
-    return paddle.gather(scores, paddle.to_tensor(table.ravel())).reshape(table.shape)
+    return paddle.gather(scores, upload(table.ravel())).reshape(table.shape)

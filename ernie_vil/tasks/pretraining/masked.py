@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
 
@@ -18,6 +17,7 @@ from ernie_vil.formats.regions import Regions
 from ernie_vil.model.encoder import Encoded, Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.kernels import log_softmax, take_rows
+from ernie_vil.nn.upload import upload
 
 TOKEN_LOSSES = {
     Kind.OBJECT: "object",
@@ -113,11 +113,11 @@ def masked_losses(
     if predicted.any():
         logits = model.word_logits(_where(states.text, predicted[text_slots]))
         each = F.cross_entropy(
-            logits, paddle.to_tensor(model.word_columns(masked.token_targets)), reduction="none"
+            logits, upload(model.word_columns(masked.token_targets)), reduction="none"
         ).flatten()
         for kind, name in TOKEN_LOSSES.items():
             of_kind = masked.token_kinds[predicted] == kind
-            losses[name] = (each * paddle.to_tensor(of_kind.astype(np.float32))).sum()
+            losses[name] = (each * upload(of_kind.astype(np.float32))).sum()
     if masked.region_picked.any():
         outputs = model.heads["regions"](_where(states.regions, masked.region_picked[region_slots]))
         losses[REGION_LOSS] = _region_loss(outputs.astype("float32"), masked)
@@ -129,7 +129,7 @@ def masked_losses(
 
 
 def _where(states: Tensor, wanted: np.ndarray) -> Tensor:
-    return take_rows(states, paddle.to_tensor(np.flatnonzero(wanted)))
+    return take_rows(states, upload(np.flatnonzero(wanted)))
 
 
 def _region_targets(image: Regions, rows: np.ndarray, identity: FeatureIdentity) -> np.ndarray:
@@ -145,6 +145,6 @@ def _region_loss(outputs: Tensor, masked: MaskedPairs) -> Tensor:
     """KL divergence, which for a top class alone is cross-entropy; else the mean squared error."""
     targets = masked.region_targets
     if masked.regress:
-        return (outputs - paddle.to_tensor(targets)).square().sum() / targets.shape[1]
+        return (outputs - upload(targets)).square().sum() / targets.shape[1]
     entropy = -float((targets * np.log(targets.clip(1e-30))).sum())
-    return -(log_softmax(outputs) * paddle.to_tensor(targets)).sum() - entropy
+    return -(log_softmax(outputs) * upload(targets)).sum() - entropy

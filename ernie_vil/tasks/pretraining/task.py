@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
 
@@ -18,6 +17,7 @@ from ernie_vil.data.packing import Images
 from ernie_vil.engine.task import Batch, Inputs, Peers, Validation
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.upload import upload
 from ernie_vil.tasks.captioned import CaptionTask, contrast_loss
 from ernie_vil.tasks.pretraining.masked import (
     REGION_LOSS,
@@ -113,7 +113,7 @@ class PretrainingTask(BasePretraining[PretrainingInputs]):
         texts, images, rows = self._read(inputs)
         losses, first_slots = masked_losses(model, inputs.masked, texts, images)
         logits = model.heads["match"](model.encoder.fuse(first_slots)).squeeze(1).astype("float32")
-        labels = paddle.to_tensor(inputs.matches.astype(np.float32))
+        labels = upload(inputs.matches.astype(np.float32))
         losses["match"] = F.binary_cross_entropy_with_logits(logits, labels, reduction="sum")
         if rows is not None:
             losses["contrast"] = contrast_loss(rows, peers, model.config.contrast_temperature)

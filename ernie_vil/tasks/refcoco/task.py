@@ -12,6 +12,7 @@ from ernie_vil.data.packing import PackedBatch
 from ernie_vil.engine.task import Batch, Peers
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.nn.upload import upload
 from ernie_vil.tasks.annotated import AnnotatedTask, Inputs, pack, summed_cross_entropy
 
 
@@ -47,7 +48,7 @@ class SoftmaxRefcocoTask(RefcocoTask):
         slots = Sequences.of(inputs.batch.images.lengths[inputs.batch.pairs[:, 1]])
         logits = slots.pad(self.model.slot_logits(inputs.batch).unsqueeze(1)).squeeze(2)
         log_shares = F.log_softmax((logits + slots.hidden)[:, 1:])
-        return {"region": -(log_shares * paddle.to_tensor(inputs.targets)).sum()}
+        return {"region": -(log_shares * upload(inputs.targets)).sum()}
 
 
 @paddle.no_grad()

@@ -8,6 +8,7 @@ from tqdm import tqdm
 from ernie_vil.data.array_cache import cached_arrays, key_of
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.negatives import read_pool
+from ernie_vil.data.neighbours import nearest_others
 from ernie_vil.engine import processes
 from ernie_vil.formats.hard_negatives import HardNegatives, write_hard_negatives
 from ernie_vil.model.building import load_model, read_tokenizer, require_features
@@ -15,8 +16,6 @@ from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.caption_vectors import caption_vectors, photo_vectors
 from ernie_vil.tasks.recipe import Recipe
-
-_SCORES_IN_BLOCK = 1 << 24
 
 
 def hard_pool(path: Path | None, model: ErnieVil, corpus: Corpus, size: int) -> np.ndarray:
@@ -52,15 +51,7 @@ def mine(model: ErnieVil | None, corpus: Corpus, size: int) -> np.ndarray:
         reading = tqdm(positions.tolist(), "Reading features", leave=False, disable=None, delay=2)
         photos = np.stack([corpus.features.read(at).features.sum(0, np.float32) for at in reading])
         queries = photos = photos / np.linalg.norm(photos, axis=1, keepdims=True).clip(1e-12)
-    size, step = min(size, len(photos) - 1), max(1, _SCORES_IN_BLOCK // len(photos))
-    pool = np.empty((len(photos), size), np.int32)
-    for start in tqdm(range(0, len(photos), step), "Mining", leave=False, disable=None, delay=2):
-        distances = -queries[start : start + step] @ photos.T
-        np.fill_diagonal(distances[:, start:], np.inf)
-        nearest = np.argpartition(distances, size - 1)[:, :size]
-        order = np.take_along_axis(distances, nearest, 1).argsort(kind="stable")
-        pool[start : start + step] = np.take_along_axis(nearest, order, 1)
-    return pool
+    return nearest_others(queries, photos, size)
 
 
 def mine_to_file(recipe: Recipe, model_path: Path | None, size: int, out: Path) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import paddle
 from paddle import Tensor
 from pydantic import Field, create_model
 
@@ -25,6 +24,7 @@ from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.formats.tables import write_csv
 from ernie_vil.model.building import load_model, read_tokenizer, start_model
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.upload import upload
 from ernie_vil.tasks.annotated import (
     AnnotatedTask,
     Example,
@@ -133,7 +133,7 @@ class _Training(AnnotatedTask):
 
 def row_losses(task: TableTask, logits: Tensor, targets: np.ndarray) -> Tensor:
     """[rows]. A mean would make the result depend on the number of processes."""
-    losses = task.loss(logits, paddle.to_tensor(targets))
+    losses = task.loss(logits, upload(targets))
     if losses.shape[:1] != [len(targets)]:
         problem = f"{type(task).__name__}.loss gave shape {losses.shape} for {len(targets)} rows"
         raise InputError(problem, remedy='Return a loss for each row: pass reduction="none".')

@@ -65,15 +65,15 @@ class Detr:
             placed = cells + self.positions
             cells = feed_forward(among_cells(cells, placed, placed, cells))
         placed_cells = cells + self.positions
-        x = paddle.zeros([len(pixels), *self.queries.shape])
+        x = paddle.zeros([len(pixels), *self.queries.shape], cells.dtype)
         for among_queries, to_cells, feed_forward in self.decoder:
             placed = x + self.queries
             x = among_queries(x, placed, placed, x)
             x = feed_forward(to_cells(x, x + self.queries, placed_cells, cells))
         x = self.norm(x)
         first, second, last = self.locate
-        boxes = F.sigmoid(last(F.relu_(second(F.relu_(first(x))))))
-        return Detections(self.classify(x).numpy(), boxes.numpy())
+        boxes = F.sigmoid(last(F.relu_(second(F.relu_(first(x))))).astype("float32"))
+        return Detections(self.classify(x).astype("float32").numpy(), boxes.numpy())
 
 
 class _Attending:

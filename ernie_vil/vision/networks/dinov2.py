@@ -48,7 +48,7 @@ class Dinov2:
         x = paddle.concat([self.class_token.tile([photos, 1, 1]), x], axis=1)
         for block in self.blocks:
             x = block(x)
-        return self.norm(x).numpy()
+        return self.norm(x).astype("float32").numpy()
 
 
 class _Block:

@@ -8,12 +8,20 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 
+from ernie_vil.engine import devices
+from ernie_vil.nn.upload import upload
+
 Affine = tuple[np.ndarray, np.ndarray]
 """An [out, in] matrix and its bias."""
 
 
+def working_type() -> type[np.floating]:
+    """Half precision on a GPU that has tensor cores. A store keeps no more than that anyway."""
+    return np.float32 if devices.resolve_precision("auto") == "float32" else np.float16
+
+
 def constant(array: np.ndarray) -> paddle.Tensor:
-    return paddle.to_tensor(np.ascontiguousarray(array, np.float32))
+    return upload(np.ascontiguousarray(array, working_type()))
 
 
 def scaled(layer: Affine, scale: np.ndarray) -> Affine:
