@@ -38,6 +38,7 @@ from ernie_vil.model.building import load_model, require_heads
 from ernie_vil.model.encoder import Encoded, Encoder
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.scoring import score_pairs
+from ernie_vil.model.sharing import share_model
 from ernie_vil.nn import paddle
 from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.pretraining.cloze import fill_masks
@@ -262,6 +263,11 @@ class Model(Scorer):
             logits = self.network.heads[head](paddle.to_tensor(fused.reshape(-1, fused.shape[-1])))
         rows = [dict(zip(self.network.answers or (), x, strict=True)) for x in logits.tolist()]
         return rows if fused.ndim == 3 else rows[0]
+
+    def save(self, folder: AnyPath) -> None:
+        """Write a new folder to share, with a model card: ready for `hf upload`."""
+        with self._turn:
+            share_model(self.network, Path(folder))
 
     def require(self, *heads: str) -> None:
         require_heads(self.heads, heads, self.folder)

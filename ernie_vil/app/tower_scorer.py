@@ -15,7 +15,14 @@ from ernie_vil.app.ready import or_ready
 from ernie_vil.app.scorer import Scorer, ScorerFacts
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import cache_folder, read_json
-from ernie_vil.core.model_folder import CARD, WEIGHTS, find_model, require_format
+from ernie_vil.core.model_folder import (
+    CARD,
+    WEIGHTS,
+    find_model,
+    is_ours,
+    read_card_values,
+    require_format,
+)
 from ernie_vil.core.onnx_session import open_session
 from ernie_vil.core.settings import validate
 from ernie_vil.data.array_cache import content_digest, key_of
@@ -39,8 +46,7 @@ def open_scorer(model: Path | None) -> Scorer:
     path = or_ready(model)
     if is_towers(path):
         return TowersAlone(open_towers(str(path)))
-    card = find_model(path) / CARD
-    values = read_json(card) if card.exists() else None
+    values = read_card_values(folder) if is_ours(folder := find_model(path)) else None
     if isinstance(values, dict) and values.get("network", {}).get("towers"):
         return TowersAndJointPart(path, values)
     from ernie_vil.app.api import load

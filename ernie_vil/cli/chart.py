@@ -9,7 +9,7 @@ import click
 
 from ernie_vil.cli.chart_ask import ask
 from ernie_vil.cli.training import PATH
-from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.errors import InputError, list_some, printable
 
 if TYPE_CHECKING:
     from ernie_vil.pix2struct.reader import Generated
@@ -77,7 +77,7 @@ def reported(
                     yield name, result
                     if not result.complete:
                         problem = f"cut short after {result.tokens} tokens; raise --max-tokens"
-                        click.echo(f"warning: {name}: {problem}", err=True)
+                        click.echo(printable(f"warning: {name}: {problem}"), err=True)
             bar.update()
     if failed:
         raise InputError(f"{failed} of {len(names)} images could not be read")
@@ -121,7 +121,10 @@ def table(
         text = _formatted(name, result, form, named=len(charts) > 1 and not out)
         if uneven := result.complete and result.as_table().uneven_rows:
             problem = f"rows that do not fit the header: {list_some(uneven)}"
-            click.echo(f"warning: {name}: {problem}. Check their columns on the chart.", err=True)
+            click.echo(
+                printable(f"warning: {name}: {problem}. Check their columns on the chart."),
+                err=True,
+            )
         if not out:
             click.echo(text, nl=False)
             continue

@@ -4,13 +4,13 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ernie_vil.cli.training import PATH, train_command
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -196,7 +196,7 @@ def predict(
         return
     source = (line for _, line in read_lines(lines)) if lines else iter(texts)
     typed = str(lines) == "-" and sys.stdin.isatty()
-    while some := list(islice(source, 1 if typed else _LINES_AT_ONCE)):
+    for some in chunked(source, 1 if typed else _LINES_AT_ONCE):
         found = _results(loaded, [text for text in some if text.strip()], second, words)
         for text in some:
             _print(asdict(next(found)) if text.strip() else None)

@@ -124,6 +124,16 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """`atomic_path` for a folder that must replace nothing. The temporary one exists."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError("already exists", path, remedy="Choose a new or empty folder.")
+    with atomic_path(path.absolute()) as partial:
+        partial.mkdir()
+        yield partial
+
+
 def _is_stream(path: Path) -> bool:
     if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
         return True  # even when the shell has pointed it at a file

@@ -1,6 +1,7 @@
 """The model folder of every family: `model.json`, `model.safetensors`, and its input files."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from ernie_vil.core.settings import Settings, validate
 
 CARD, WEIGHTS = "model.json", "model.safetensors"
 TWO_STREAM = "ernie-vil"
+BUNDLED = "bundled"
+"""In a shared model, the folder of the other checkpoints that it needs and the hub lacks."""
 
 _FAMILIES = {
     TWO_STREAM: ("an ERNIE-ViL", "ernie_vil.load, or a command such as `ernie-vil search`"),
@@ -20,7 +23,10 @@ _FAMILIES = {
     "pixel": ("a PIXEL", "`ernie-vil pixel`"),
     "pix2struct": ("a Pix2Struct", "`ernie-vil pix2struct` or `ernie-vil chart`"),
 }
-_OWN_FILES = ("*.json", "*.safetensors", "*.onnx", "*.txt", "*.model", "*.ttf", "fonts/*")
+_OWN_FILES = (
+    "*.json", "*.safetensors", "*.onnx", "*.txt", "*.model", "*.ttf", "fonts/*", f"{BUNDLED}/*"
+)  # fmt: skip
+_BUNDLED_PATH = re.compile(rf"\.\.?/{BUNDLED}/\d+")
 
 C = TypeVar("C", bound="BaseCard")
 
@@ -40,7 +46,7 @@ class BaseCard(Settings):
 
     @classmethod
     def read(cls: type[C], folder: Path) -> C:
-        values, fields = read_json(folder / CARD), cls.model_fields
+        values, fields = read_card_values(folder), cls.model_fields
         found, wanted = _family(values), fields["family"].default
         if found != wanted:
             remedy = "Upgrade ernie-vil, or give another model."
@@ -68,6 +74,18 @@ def find_model(name: str | os.PathLike) -> Path:
         remedy = "Give a model folder, a run's folder, or a name on the hub such as owner/model."
         raise InputError("no such model folder", path, remedy=remedy)
     return next(filter(is_ours, (path / "best", path / "last")), path)
+
+
+def read_card_values(folder: Path) -> Any:
+    """`model.json`, in which a name such as `./bundled/0` becomes that folder's full path."""
+
+    def resolved(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: resolved(inner) for key, inner in value.items()}
+        is_path = isinstance(value, str) and _BUNDLED_PATH.fullmatch(value)
+        return str((folder / value).resolve()) if is_path else value
+
+    return resolved(read_json(folder / CARD))
 
 
 def is_ours(folder: Path) -> bool:

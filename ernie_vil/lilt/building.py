@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import NonNegativeFloat, PositiveInt
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import atomic_path
+from ernie_vil.core.files import new_folder
 from ernie_vil.core.model_folder import find_model, is_ours
 from ernie_vil.core.settings import DropoutRate, Settings, validate
 from ernie_vil.lilt import published
@@ -60,8 +60,6 @@ def load_network(name: str | PathLike) -> Lilt:
 
 def join(layout: str, text: str, out: Path, layers: int | None = None) -> None:
     """Write a model with the layout stream of `layout` and the text stream of `text`."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError("already exists", out, remedy="Choose a new folder, or remove it.")
     inputs = InputSettings()
     if not Path(layout).is_file() and is_ours(folder := find_model(layout)):
         stored = read_folder(folder)
@@ -77,8 +75,7 @@ def join(layout: str, text: str, out: Path, layers: int | None = None) -> None:
         weights[table] = weights[table][: config.positions]
     joined = Stored(layout, Card(network=config, inputs=inputs), words.tokenizer, weights)
     network = _loaded(joined, may_skip=("encoder.layers.",))
-    with atomic_path(out) as partial:
-        partial.mkdir()
+    with new_folder(out) as partial:
         network.save(partial)
 
 

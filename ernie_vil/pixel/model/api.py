@@ -17,7 +17,7 @@ import numpy as np
 import paddle
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import atomic_path
+from ernie_vil.core.files import new_folder
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.data.training_record import TrainingRecord
 from ernie_vil.engine import processes
@@ -181,10 +181,7 @@ class Model:
 
     def save(self, folder: AnyPath) -> None:
         """Write a model folder, with its fonts."""
-        if Path(folder).is_file() or any(Path(folder).glob("*")):
-            raise InputError("is not an empty folder", Path(folder), remedy="Choose a new folder.")
-        with atomic_path(Path(folder)) as partial:
-            partial.mkdir()
+        with new_folder(Path(folder)) as partial:
             self.network.save(partial)
             self.trained_on.write(partial)
 
