@@ -10,7 +10,6 @@ data:
     train: {path: Flickr8k.token.txt, images: Flickr_8k.trainImages.txt}
     dev: {path: Flickr8k.token.txt, images: Flickr_8k.devImages.txt}
     dev100: {path: Flickr8k.token.txt, images: Flickr_8k.devImages.txt, first_images: 100}
-  max_length: 40
 train:
   output: runs/flickr8k/align
   epochs: 10

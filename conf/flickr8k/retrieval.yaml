@@ -15,7 +15,6 @@ data:
     train: {path: Flickr8k.token.txt, images: Flickr_8k.trainImages.txt}
     dev: {path: Flickr8k.token.txt, images: Flickr_8k.devImages.txt}
     dev100: {path: Flickr8k.token.txt, images: Flickr_8k.devImages.txt, first_images: 100}
-  max_length: 40
 retrieval:
   negatives: [hi, ei]
   pool_size: 50

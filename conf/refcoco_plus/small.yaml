@@ -17,7 +17,6 @@ data:
     # To choose settings without looking at val: data.train=fit data.validation=tune
     fit: {path: refer_train.jsonl, photo_range: [0, 0.8]}
     tune: {path: refer_train.jsonl, photo_range: [0.8, 1]}
-  max_length: 24
   max_regions: 6  # the whole photo, and the detector's five surest boxes
 refcoco:
   loss: softmax

@@ -18,7 +18,6 @@ data:
     # To choose settings without looking at val: data.train=fit data.validation=tune
     fit: {path: vqa_train_questions.json, labels: vqa_train_annotations.json, photo_range: [0, 0.8]}
     tune: {path: vqa_train_questions.json, labels: vqa_train_annotations.json, photo_range: [0.8, 1]}
-  max_length: 24
   max_regions: 6  # the whole photo, and the detector's five surest boxes
 vqa:
   answer_count: 500

@@ -26,7 +26,7 @@ from ernie_vil.data.array_cache import (
 )
 from ernie_vil.data.features import FeatureIdentity, FeatureSource, open_features
 from ernie_vil.data.identity import common_identity
-from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_photos
+from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_cuts, report_photos
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.data.training_record import PHOTOS, Digests, as_digests, digest_of
 from ernie_vil.formats.inline_rows import InlineRegions, Layout, is_inline
@@ -121,8 +121,22 @@ class Annotations(Generic[Row]):
 
         return cached_arrays("example_digests", key_of(self.key, self.reader.noun), build)
 
+    def lengths(self, tokenizer: Tokenizer) -> np.ndarray:
+        """Each text's tokens, with [CLS] and [SEP] and before any cut."""
+
+        def count() -> Iterator[Arrays]:
+            for texts in chunked((row.text for row in self), _CHUNK):
+                yield {"lengths": np.array([2 + len(x.ids) for x in tokenizer.split(texts)])}
+
+        return cached_arrays("lengths", key_of(self.key, tokenizer.digest), count)["lengths"]
+
+    def report_cuts(self, tokenizer: Tokenizer) -> None:
+        limit = self.data.max_length
+        cut = int((self.lengths(tokenizer) > tokenizer.limit(limit)).sum())
+        report_cuts(self.place(0)[0], self.reader.noun, cut, len(self), tokenizer, limit)
+
     def summary(self, tokenizer: Tokenizer) -> dict[str, Any]:
-        lengths = 2 + np.array([len(tokenizer.ids(row.text)) for row in self])
+        lengths = self.lengths(tokenizer)
         return {
             self.reader.noun: len(self),
             "labelled": self.is_labelled(),
@@ -131,7 +145,7 @@ class Annotations(Generic[Row]):
             "photos_excluded": sum(part.excluded for part in self._parts),
             "mean_tokens": round(float(lengths.mean()), 1),
             "most_tokens": int(lengths.max()),
-            f"{self.reader.noun}_cut": int((lengths > self.data.max_length).sum()),
+            f"{self.reader.noun}_cut": int((lengths > tokenizer.limit(self.data.max_length)).sum()),
             "features": self.identity.model_dump(exclude={"class_names"}),
         }
 

@@ -26,7 +26,7 @@ from ernie_vil.data.array_cache import (
 )
 from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.data.masking import NODE_COLUMNS, locate_nodes
-from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_photos
+from ernie_vil.data.sources import DataSettings, Source, choose_photos, report_cuts, report_photos
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.data.training_record import CAPTIONS, PHOTOS, Digests
 from ernie_vil.formats.captions import caption_files, is_filelist, read_captions
@@ -110,11 +110,17 @@ class Corpus:
         photos = self.features.photo_digests(self.positions)
         return {PHOTOS: photos, CAPTIONS: photos}
 
+    @property
+    def max_length(self) -> int:
+        return self.tokenizer.limit(self.data.max_length)
+
+    def report_cuts(self) -> None:
+        for part, lengths in zip(self._parts, self._lengths(), strict=True):
+            cut, limit = int((lengths > self.max_length).sum()), self.data.max_length
+            report_cuts(part.source.path, "captions", cut, len(lengths), self.tokenizer, limit)
+
     def summary(self) -> dict[str, Any]:
-        uses = [use for _, use in self._uses]
-        lengths = 2 + np.concatenate(
-            [part.tokens.lengths[use["rows"]] for part, use in zip(self._parts, uses, strict=True)]
-        )
+        uses, lengths = [use for _, use in self._uses], np.concatenate(self._lengths())
         found = {
             "captions": len(self),
             "photos": len(self.photos[0]),
@@ -122,7 +128,7 @@ class Corpus:
             "photos_excluded": sum(len(use["excluded"]) for use in uses),
             "mean_tokens": round(float(lengths.mean()), 1),
             "most_tokens": int(lengths.max()),
-            "captions_cut": int((lengths > self.data.max_length).sum()),
+            "captions_cut": int((lengths > self.max_length).sum()),
         }
         if any(part.source.graphs for part in self._parts):
             found["captions_with_given_graph"] = sum(
@@ -132,6 +138,11 @@ class Corpus:
                 for row in use["rows"]
             )
         return found
+
+    def _lengths(self) -> list[np.ndarray]:
+        """Each source's captions in tokens, with [CLS] and [SEP] and before any cut."""
+        parts = zip(self._parts, self._uses, strict=True)
+        return [2 + part.tokens.lengths[use["rows"]] for part, (_, use) in parts]
 
     def _locate(self, caption: int) -> tuple[int, int]:
         part = int(self._starts.searchsorted(caption, "right")) - 1

@@ -25,6 +25,7 @@ from ernie_vil.data.array_cache import (
 from ernie_vil.data.features import FeatureSource
 from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
+from ernie_vil.data.tokenizer import USUAL_POSITIONS, Tokenizer
 from ernie_vil.formats.id_lists import read_ids
 from ernie_vil.formats.inline_rows import is_inline
 
@@ -84,8 +85,8 @@ class DataSettings(Settings):
     """Score examples that the model was trained on. The figures are then marked `trained_on`."""
     max_missing: Share = 0.01
     """Training skips photos without features, up to this share of a source. Evaluation never."""
-    max_length: Annotated[int, Field(ge=3)] = 48
-    """Tokens of a text, with [CLS] and [SEP]."""
+    max_length: Annotated[int, Field(ge=3)] = USUAL_POSITIONS
+    """Tokens of a text, with [CLS] and [SEP]. The default cuts only where the network must."""
     max_regions: Annotated[int, Field(ge=2)] = 101
     """Slots of an image, with the whole-image slot."""
 
@@ -174,6 +175,15 @@ def choose_photos(
     positions = np.full(len(names), -1)
     positions[wanted[~excluded]] = found[~excluded]
     return Photos(positions, wanted[found < 0], wanted[excluded])
+
+
+def report_cuts(
+    path: Path, noun: str, cut: int, count: int, tokenizer: Tokenizer, max_length: int
+) -> None:
+    limit = tokenizer.limit(max_length)
+    why = "the network reads no more" if limit == tokenizer.positions else "see data.max_length"
+    if cut:
+        logger.warning(f"{path}: {cut:,} of {count:,} {noun} are cut at {limit} tokens; {why}.")
 
 
 def report_photos(

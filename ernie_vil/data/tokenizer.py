@@ -1,11 +1,13 @@
 """What every tokeniser does, and BERT's WordPiece over a vocabulary file."""
 
+import copy
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import tokenizers
@@ -14,6 +16,10 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_lines
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+USUAL_POSITIONS = 512
+"""Those of BERT, and so of every network but `tiny` and those on towers."""
+
+T = TypeVar("T", bound="Tokenizer")
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Tokenizer(ABC):
     sep: int
     mask: int
     lower_case: bool
+    positions = USUAL_POSITIONS
+    """The most tokens that its network reads."""
 
     @property
     @abstractmethod
@@ -59,9 +67,18 @@ class Tokenizer(ABC):
     def spell(self, ids: Sequence[int]) -> str:
         """The text of some pieces. It starts with a space unless the first ends another word."""
 
+    def for_positions(self: T, positions: int) -> T:
+        twin = copy.copy(self)
+        twin.positions = positions
+        return twin
+
+    def limit(self, max_length: int) -> int:
+        return min(max_length, self.positions)
+
     def frame(self, ids: Sequence[int] | np.ndarray, max_length: int) -> np.ndarray:
-        """`[CLS] ids [SEP]`, cut to `max_length` keeping [SEP]."""
-        return np.concatenate([[self.cls], ids[: max_length - 2], [self.sep]]).astype(np.int64)
+        """`[CLS] ids [SEP]`, cut to `max_length` or to the network's positions, keeping [SEP]."""
+        kept = ids[: self.limit(max_length) - 2]
+        return np.concatenate([[self.cls], kept, [self.sep]]).astype(np.int64)
 
     def encode(self, text: str, max_length: int) -> np.ndarray:
         return self.frame(self.ids(text), max_length)

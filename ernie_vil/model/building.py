@@ -212,7 +212,8 @@ def read_tokenizer(settings: ModelSettings) -> Tokenizer:
     if settings.config and settings.text_encoder:
         read_config(settings.config)
         return read_text_tokenizer(settings.text_encoder)
-    return _fresh_start(settings)[1]
+    config, tokenizer, _ = _fresh_start(settings)
+    return tokenizer.for_positions(config.max_position_embeddings)
 
 
 def _with_towers_as_start(settings: ModelSettings) -> ModelSettings:

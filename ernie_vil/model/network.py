@@ -36,7 +36,8 @@ class ErnieVil(paddle.nn.Layer):
         towers: TowerInputs | None = None,
     ) -> None:
         super().__init__()
-        self.config, self.tokenizer = config, tokenizer
+        self.config = config
+        self.tokenizer = tokenizer.for_positions(config.max_position_embeddings)
         self.features, self.answers = features, answers
         self.encoder = Encoder(config, towers)
         self.heads = paddle.nn.LayerDict({name: HEADS[name](config) for name in heads})

@@ -99,8 +99,12 @@ def read_saved_tokenizer(path: Path, config: str | Path | None, vocab: Path | No
     if is_towers(path):
         return open_towers(str(path)).tokenizer
     folder = find_model(path)
-    describe = _describe_ours if (folder / CARD).exists() else _describe_release
-    return describe(folder, config, vocab)[-1]
+    if (folder / CARD).exists():
+        card, tokenizer = _describe_ours(folder, config, vocab)
+        network = card.network
+    else:
+        _, network, tokenizer = _describe_release(folder, config, vocab)
+    return tokenizer.for_positions(network.max_position_embeddings)
 
 
 def on_towers(config: NetworkConfig, towers: Towers) -> NetworkConfig:

@@ -95,6 +95,7 @@ def summed_cross_entropy(logits: Tensor, targets: np.ndarray) -> Tensor:
 def require_readable(model: ErnieVil, rows: Annotations[Any]) -> None:
     require_length(model, rows.data.max_length)
     require_features(model, rows.identity, rows.features_path)
+    rows.report_cuts(model.tokenizer)
 
 
 def describe_place(rows: Annotations[Any], item: int) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import paddle
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.data.tokenizer import USUAL_POSITIONS
 from ernie_vil.data.training_record import Digests
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.task import Example, Inputs
@@ -76,6 +77,8 @@ class Workflow(Generic[R]):
 
 
 def require_length(model: ErnieVil, max_length: int) -> None:
-    if model.config.has_joint_part and max_length > (limit := model.config.max_position_embeddings):
+    """A recipe that asks for a length gets it. The default means as much as the network reads."""
+    limit = model.config.max_position_embeddings
+    if model.config.has_joint_part and limit < max_length != USUAL_POSITIONS:
         problem = f"texts may have {max_length} tokens, but the model has {limit} positions"
         raise InputError(problem, remedy=f"Set data.max_length to {limit} or less.")

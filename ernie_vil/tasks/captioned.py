@@ -131,6 +131,7 @@ def start_on_corpus(
         **options,
     )
     corpus.tokenizer = model.tokenizer  # the same, but it knows the words to predict
+    corpus.report_cuts()
     return model
 
 
@@ -140,6 +141,7 @@ def held_out(model: ErnieVil, recipe: Recipe, split: str, *, graphs: bool = Fals
     require_length(model, data.max_length)
     corpus = Corpus(data, [split], model.tokenizer, training=False, graphs=graphs)
     require_features(model, corpus.features.identity, data.feature_paths(data.sources(split))[0])
+    corpus.report_cuts()
     return corpus
 
 

@@ -9,7 +9,7 @@ import paddle
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.outputs import refuse_if_output
 from ernie_vil.core.settings import validate, with_overrides
-from ernie_vil.engine import devices
+from ernie_vil.engine import checkpoints, devices
 from ernie_vil.engine.recipes import recipe_values
 from ernie_vil.engine.results import describe_model
 from ernie_vil.tasks import original_recipes, overlap
@@ -71,11 +71,21 @@ def converted_recipe(converted: original_recipes.Converted) -> Recipe:
 
 def train(recipe: Recipe) -> Path:
     """Train, or go on training. Returns the last checkpoint."""
-    workflow = workflow_of(recipe.task)
+    workflow, recipe = workflow_of(recipe.task), _with_length_as_begun(recipe)
     task = workflow.build(recipe)
     task.trained_on = overlap.training_record(workflow, recipe)
     task.movable = [*_MOVABLE, *workflow.movable]
     return task.fit(recipe)
+
+
+def _with_length_as_begun(recipe: Recipe) -> Recipe:
+    """0.1.0 cut texts at 48 tokens unless told otherwise, and its runs go on in that way."""
+    run = recipe.train.output
+    if "max_length" in recipe.data.model_fields_set or not (steps := checkpoints.saved_steps(run)):
+        return recipe
+    begun = checkpoints.read_state(checkpoints.path_of(run, max(steps)))["recipe"].get("data", {})
+    length = {"max_length": begun.get("max_length", recipe.data.max_length)}
+    return recipe.model_copy(update={"data": recipe.data.model_copy(update=length)})
 
 
 def evaluate(recipe: Recipe, model: Path, split: str, out: Path | None = None) -> Metrics:

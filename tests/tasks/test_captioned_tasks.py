@@ -55,6 +55,24 @@ def pretrained(scenes, tmp_path_factory):
     )
 
 
+def test_captions_are_cut_only_where_the_network_must_and_counted(scenes, tmp_path, caplog):
+    rows = ["image\tcaption", "train_0000.png\t" + "a " * 100, "train_0001.png\t" + "a " * 200]
+    (tmp_path / "long.tsv").write_text("\n".join(rows))
+    long = f"data.splits.train={tmp_path / 'long.tsv'}"
+    corpus = build("align", scenes, tmp_path, long, "train.batch_size=2").corpus
+    assert [len(corpus.tokens(caption)) for caption in (0, 1)] == [102, 128]
+    assert "1 of 2 captions are cut at 128 tokens; the network reads no more" in caplog.text
+    found, _ = workflows.check(recipe_for("align", scenes, tmp_path, long))
+    assert found["train"]["captions_cut"] == 1
+
+
+def test_a_run_goes_on_with_the_length_that_it_began_with(scenes, tmp_path, caplog):
+    workflows.train(recipe_for("align", scenes, tmp_path, "data.max_length=6"))
+    caplog.clear()
+    workflows.train(recipe_for("align", scenes, tmp_path))
+    assert "captions are cut at 6 tokens; see data.max_length" in caplog.text
+
+
 @pytest.mark.parametrize("task", GROUPS)
 def test_losses_do_not_depend_on_how_a_batch_is_split(task, scenes, tmp_path):
     values = values_for(

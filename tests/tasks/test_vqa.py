@@ -71,6 +71,11 @@ def official(tmp_path, monkeypatch):
     write_recipe("vqa", model={"network": {"answer_hidden_size": 32}}, data={"splits": splits})
 
 
+def test_questions_that_are_cut_are_counted(official, caplog):
+    workflows.workflow_of("vqa").build(recipe("data.max_length=7"))
+    assert "of 32 questions are cut at 7 tokens" in caplog.text
+
+
 def test_the_originals_logits_and_loss(original):
     expected = json.loads(Path("expected/vqa_val_logits.json").read_text())
     task = build()

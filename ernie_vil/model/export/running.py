@@ -133,7 +133,8 @@ class ExportedModel(ErnieVil):
             if value != exported[key]:
                 problem = f"exported with {key} {exported[key]}, which cannot become {value}"
                 raise InputError(problem, folder, remedy="Drop that setting, or export with it.")
-        self.folder, self.config, self.tokenizer = folder, config, tokenizer
+        self.folder, self.config = folder, config
+        self.tokenizer = tokenizer.for_positions(config.max_position_embeddings)
         self.features, self.answers = card.features, card.answers
         self.encoder = ExportedEncoder(config, towers, folder, manifest)
         shared = {"contrast": ("text_vectors", "image_vectors"), "reference": ()}

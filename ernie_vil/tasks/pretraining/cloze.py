@@ -113,7 +113,7 @@ def choose_nodes(corpus: Corpus, per_kind: int, random: np.random.Generator) -> 
             (caption, kind, start, end)
             for caption in range(len(corpus))
             for kind, start, end in dict.fromkeys(map(tuple, corpus.nodes(caption)[:, :3].tolist()))
-            if end < corpus.data.max_length  # else the caption was cut within it
+            if end < corpus.max_length  # else the caption was cut within it
         ],
         np.int64,
     ).reshape(-1, 4)

@@ -74,6 +74,8 @@ class Candidates:
         return expression, regions, overlaps[: self._room]
 
     def examples(self, tokenizer: Tokenizer) -> Examples:
+        self.rows.report_cuts(tokenizer)
+
         def load(item: int) -> Example:
             expression, regions, overlaps = self.of(item)
             x1, y1, x2, y2 = target_in(regions, expression)

@@ -96,6 +96,8 @@ def training_examples(
     if extra:
         logger.info(f"{len(kept):,} of {len(extra):,} extra questions have a listed answer.")
     soft_scores = SoftScores(answers)
+    for rows in filter(None, (questions, extra)):
+        rows.report_cuts(tokenizer)
 
     def locate(item: int) -> tuple[Questions, int]:
         if extra and item >= len(questions):
