@@ -23,4 +23,4 @@ for arm in none random scene_graph; do
     ernie_vil finetune "$recipes/retrieval.yaml" "$@" "model.init=$start" "retrieval.negatives=[ei,ei]" \
         "train.steps=${FINETUNE_STEPS:-50}" "train.output=$out/$arm/retrieval" >&2
 done
-exec_python "$root/tools/ablation_table.py" "$recipes/retrieval.yaml" "$out" "$@"
+exec_python "$root/tools/experiments/ablation_table.py" "$recipes/retrieval.yaml" "$out" "$@"

@@ -22,12 +22,12 @@ generate() {
     [ -d "$folder" ] || ernie_vil pix2struct make-data "$@" --out "$folder" >&2
 }
 
-[ -d sources ] || (exec_python "$root/tools/tiny_pretraining.py" sources sources)
+[ -d sources ] || (exec_python "$root/tools/experiments/tiny_pretraining.py" sources sources)
 generate tables charts --simple --count 3000 --val 300
 generate code charts --simple --target code --count 400 --val 40 --seed 1
 generate maths maths --width 192 --font-sizes 12 14 --count 2000
 generate reading reading sources/text.txt --characters 20 --width 192 --font-sizes 14 16 --count 3000
 generate screenshots screenshots sources --size 256 144 --characters 60 --count 200 --val 40
 ernie_vil pix2struct train "$recipe" "$@" >&2
-tables=$(exec_python "$root/tools/tiny_pretraining.py" report "$recipe" "$@")
+tables=$(exec_python "$root/tools/experiments/tiny_pretraining.py" report "$recipe" "$@")
 printf '%s\n' "$tables" | tee results.md

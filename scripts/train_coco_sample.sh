@@ -42,10 +42,10 @@ experiment() {
     score refcoco_plus "refcoco-$name" val
 }
 
-(exec_python "$root/tools/coco_sample.py" shuffle "$data" "$out")
+(exec_python "$root/tools/experiments/coco_sample.py" shuffle "$data" "$out")
 (exec_ernie_vil extract "$data/images" --out "$out/features.h5" >&2)
 experiment pretrained "model.init=$pretrained"
 experiment scratch model.init=null model.config=small \
     model.text_encoder=sentence-transformers/all-MiniLM-L6-v2
-tables=$(exec_python "$root/tools/coco_sample.py" table "$data" "$out")
+tables=$(exec_python "$root/tools/experiments/coco_sample.py" table "$data" "$out")
 printf '%s\n' "$tables" | tee "$out/results.md"

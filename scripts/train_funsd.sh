@@ -41,5 +41,5 @@ if [ -n "$xfund" ]; then
 fi
 on_funsd plain inputs.boxes=segment model.neighbours=false
 on_funsd given inputs.boxes=given inputs.order=given
-table=$(exec_python "$root/tools/funsd_table.py" "$out")
+table=$(exec_python "$root/tools/experiments/funsd_table.py" "$out")
 printf '%s\n' "$table" | tee "$out/results.md"

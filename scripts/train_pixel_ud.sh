@@ -16,5 +16,5 @@ shift 3
 
 ernie_vil pixel train "$root/conf/pixel/pos_small.yaml" \
     "data.train=$train" data.held_out=0 "train.output=$out" "$@" >&2
-table=$(exec_python "$root/tools/pixel_ud_table.py" "$out" "$train" "$test")
+table=$(exec_python "$root/tools/experiments/pixel_ud_table.py" "$out" "$train" "$test")
 printf '%s\n' "$table" | tee "$out/results.md"

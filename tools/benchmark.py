@@ -6,15 +6,18 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
-from benchmark_workloads import SHAPES, draw_step
 
 from ernie_vil.cli.main import run
+
+sys.path.append(str(Path(__file__).with_name("benchmarks")))
+from benchmark_workloads import SHAPES, draw_step
 
 
 def measure(

@@ -25,6 +25,7 @@ from ernie_vil.app.results import (
     require_top,
 )
 from ernie_vil.app.scorer import AnyImages, AnyTexts, Block, Scorer, ScorerFacts, read_one_or_many
+from ernie_vil.app.sharing import share_model
 from ernie_vil.app.tower_scorer import cell_features, tower_model_digest
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.array_cache import key_of
@@ -38,7 +39,6 @@ from ernie_vil.model.building import load_model, require_heads
 from ernie_vil.model.encoder import Encoded, Encoder
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.scoring import score_pairs
-from ernie_vil.model.sharing import share_model
 from ernie_vil.nn import paddle
 from ernie_vil.nn.weights import weights_digest
 from ernie_vil.tasks.pretraining.cloze import fill_masks

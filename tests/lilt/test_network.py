@@ -1,4 +1,4 @@
-"""Against what Transformers computed: see tools/record_lilt_reference.py."""
+"""Against what Transformers computed: see tools/recorders/record_lilt_reference.py."""
 
 import json
 import shutil

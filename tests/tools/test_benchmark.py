@@ -24,7 +24,7 @@ def test_every_workload_runs_through_its_task():
 @pytest.mark.parametrize("name", ["pretrain", "vqa", "vcr", "refcoco", "retrieval", "score"])
 def test_the_model_gets_the_baselines_shapes(name, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(SHARED / "bench")
-    monkeypatch.syspath_prepend(ROOT / "tools")
+    monkeypatch.syspath_prepend(ROOT / "tools" / "benchmarks")
     import workloads
     from benchmark_tasks import Bench
     from benchmark_workloads import draw_step

@@ -1,4 +1,4 @@
-"""DETR and DINOv2 against outputs recorded by tools/record_vision_reference.py."""
+"""DETR and DINOv2 against outputs recorded by tools/recorders/record_vision_reference.py."""
 
 import json
 import shutil

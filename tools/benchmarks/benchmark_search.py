@@ -1,6 +1,6 @@
 """Time a warm search over generated features, with a network of random weights.
 
-    python tools/benchmark_search.py FOLDER [--photos 100000] [--regions 36]
+    python tools/benchmarks/benchmark_search.py FOLDER [--photos 100000] [--regions 36]
 
 Prints one JSON line per stage. Each runs in a fresh process, so that its peak memory is its own.
 FOLDER needs 1.5 kB free for each region: 5.5 GB by default.

@@ -1,6 +1,6 @@
 """Write a small state dict with `torch.save`, and its values, for the tests of the reader.
 
-    python tools/record_torch_file.py tests/formats/torch_reference
+    python tools/recorders/record_torch_file.py tests/formats/torch_reference
 
 Run it where torch is installed.
 """

@@ -1,6 +1,6 @@
 """Record what Transformers' DETR and DINOv2 compute, for the tests to compare with.
 
-    python tools/record_vision_reference.py tests/vision/reference
+    python tools/recorders/record_vision_reference.py tests/vision/reference
 
 Run it where torch, transformers and timm are installed. It saves tiny random models, one for each
 form of checkpoint, and their outputs and the two default models' on a generated picture.

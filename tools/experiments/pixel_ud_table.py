@@ -1,6 +1,6 @@
 """A PIXEL tagger beside a most-frequent-tag lookup, on clean text and with look-alike letters.
 
-    python tools/pixel_ud_table.py MODEL TRAIN.conllu TEST.conllu
+    python tools/experiments/pixel_ud_table.py MODEL TRAIN.conllu TEST.conllu
 
 The lookup tries a word as written, then in lower case, and else gives the tag that is most
 frequent among the words seen once. Both read the same respelled text.

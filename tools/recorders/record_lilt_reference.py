@@ -1,6 +1,6 @@
 """Record what Transformers' LiLT computes, for the tests to compare with.
 
-    python tools/record_lilt_reference.py tests/lilt/reference
+    python tools/recorders/record_lilt_reference.py tests/lilt/reference
 
 Run it where PyTorch and Transformers are installed. It saves tiny random models, one for each form
 of checkpoint, with their outputs, and how three published tokenizers split some words.

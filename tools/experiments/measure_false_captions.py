@@ -1,6 +1,7 @@
 """Can the words alone tell a generated false caption from its true twin?
 
-    python tools/measure_false_captions.py Flickr8k.token.txt --images Flickr_8k.trainImages.txt
+    python tools/experiments/measure_false_captions.py
+        Flickr8k.token.txt --images Flickr_8k.trainImages.txt
 
 A logistic classifier over the words, pairs and triples of words in a caption learns on four
 fifths of the photos and picks the true one of each pair on the rest. Chance is 50.

@@ -1,7 +1,7 @@
 """Draw the README's picture from the demo's generated scenes and its pretrained model.
 
 ernie-vil demo --out runs/demo train.steps=500
-python tools/overview.py runs/demo docs/images/overview.svg
+python tools/experiments/overview.py runs/demo docs/images/overview.svg
 """
 
 from pathlib import Path

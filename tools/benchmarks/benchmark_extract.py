@@ -1,6 +1,6 @@
 """Time `ernie-vil extract` beside Transformers' DETR and DINOv2, on the same photos and size.
 
-    python tools/benchmark_extract.py PHOTOS [--count 64] [--peer-python PYTHON]
+    python tools/benchmarks/benchmark_extract.py PHOTOS [--count 64] [--peer-python PYTHON]
 
 PYTHON is an interpreter with torch, transformers and timm. The two sides take turns, and each
 prints one JSON line with its best round. Loading the networks is not timed. Ours reads, decodes,

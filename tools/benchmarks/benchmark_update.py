@@ -1,6 +1,6 @@
 """Time clipping plus the optimiser's update, and saving its state, for one size of network.
 
-python tools/benchmark_update.py [--config base] [--peer PYTHON_WITH_TORCH]
+python tools/benchmarks/benchmark_update.py [--config base] [--peer PYTHON_WITH_TORCH]
 """
 
 import json

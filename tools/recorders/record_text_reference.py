@@ -1,7 +1,7 @@
 """Record what BERT and ERNIE compute in their own libraries, for the tests to compare with.
 
-    python tools/record_text_reference.py transformers tests/model/text_reference
-    python tools/record_text_reference.py paddlenlp tests/model/text_reference
+    python tools/recorders/record_text_reference.py transformers tests/model/text_reference
+    python tools/recorders/record_text_reference.py paddlenlp tests/model/text_reference
 
 Run each where that library is installed. It saves tiny random models, one for each form of
 checkpoint, with their outputs. Transformers also records two published models.

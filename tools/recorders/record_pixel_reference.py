@@ -2,7 +2,7 @@
 
     ernie-vil pixel render --out strip.png \\
         "Pixels need no vocabulary: Привет, नमस्ते, مرحبا and γεια σας!"
-    python tools/record_pixel_reference.py strip.png tests/pixel/reference
+    python tools/recorders/record_pixel_reference.py strip.png tests/pixel/reference
 
 Run it where torch and transformers are installed. PIXEL is ViT-MAE with a padding mask in both
 stacks. ViT-MAE wants a square image, so the strip is folded into one, which keeps its patches and

@@ -1,6 +1,6 @@
 """Time importing a generated TSV, reading from it, and opening a store of millions of images.
 
-    python tools/benchmark_features.py FOLDER [--gigabytes 5] [--images 4000000]
+    python tools/benchmarks/benchmark_features.py FOLDER [--gigabytes 5] [--images 4000000]
 
 Prints one JSON line per stage. Each runs in a fresh process, so that its peak memory is its own.
 """

@@ -1,6 +1,7 @@
 """Time PIXEL's renderer beside Pillow, and training steps at base size beside Transformers.
 
-    python tools/benchmark_pixel.py TREEBANK.conllu [--peer PYTHON_WITH_TORCH] [WORKLOAD ...]
+    python tools/benchmarks/benchmark_pixel.py
+        TREEBANK.conllu [--peer PYTHON_WITH_TORCH] [WORKLOAD ...]
 
 `render` draws every sentence once, from a new renderer with empty caches. `pretrain` takes full
 rows of the treebank's text, so neither side pads; `tag` takes random sentences, which Transformers

@@ -1,6 +1,6 @@
 """Record what Transformers' Pix2Struct computes, for the tests to compare with.
 
-    python tools/record_pix2struct_reference.py tests/pix2struct/reference
+    python tools/recorders/record_pix2struct_reference.py tests/pix2struct/reference
 
 Run it where torch, transformers and sentencepiece are installed. It saves a tiny random model with
 a vocabulary of its own, and for two pictures their patches, logits, greedy tokens and gradients.
@@ -17,7 +17,7 @@ import torch
 import transformers as hf
 from PIL import Image, ImageDraw, ImageFont
 
-FONT = Path(__file__).parents[1] / "ernie_vil/pix2struct/fonts/Arimo-Regular.ttf"
+FONT = Path(__file__).parents[2] / "ernie_vil/pix2struct/fonts/Arimo-Regular.ttf"
 PROMPTS = ["Which bar is the tallest?", "A question that is long enough to be wrapped, " * 2]
 SHARED = {"hidden_size": 16, "d_kv": 8, "d_ff": 24, "dropout_rate": 0.0}
 VOCABULARY_SIZE, PATCHES, TOKENS = 300, 24, 40

@@ -27,7 +27,7 @@ def benchmark_recall(images: int) -> None:
         start = time.perf_counter()
         write_scores(path, scores, image_ids, sentence_ids, np.arange(len(scores)) // 5)
         written = time.perf_counter()
-        script = Path(__file__).with_name("get_recall.py")
+        script = Path(__file__).parents[1] / "get_recall.py"
         subprocess.run([sys.executable, script, path], check=True, stdout=subprocess.DEVNULL)
         scored = time.perf_counter()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -5,11 +5,14 @@ ViT-MAE at PIXEL's base size and dropout, in float32 with SDPA, clipping and fus
 
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers as hf
+
+sys.path.append(str(Path(__file__).parents[1] / "recorders"))
 from record_pixel_reference import folded, masked_loss
 
 

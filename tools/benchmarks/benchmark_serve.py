@@ -1,6 +1,6 @@
 """Start `ernie-vil serve INDEX` on a free port, and time its refusals and its searches.
 
-python tools/benchmark_serve.py INDEX
+python tools/benchmarks/benchmark_serve.py INDEX
 """
 
 import http.client

@@ -1,6 +1,6 @@
 """Record what Transformers' SigLIP computes, for tests/towers. It needs torch and transformers.
 
-python tools/record_tower_reference.py tests/towers/reference
+python tools/recorders/record_tower_reference.py tests/towers/reference
 """
 
 import json

@@ -1,6 +1,7 @@
 """Time a LiLT training step at base size beside Transformers', on the same forms and weights.
 
-    python tools/benchmark_lilt.py FUNSD/training_data --peer-python PYTHON [--batch 4] [--steps 3]
+    python tools/benchmarks/benchmark_lilt.py
+        FUNSD/training_data --peer-python PYTHON [--batch 4] [--steps 3]
 
 PYTHON is an interpreter with torch and transformers. The text stream is roberta-base and the layout
 stream is random. A step is forward with dropout, backward, clipping and AdamW, in float32.

@@ -1,6 +1,7 @@
 """Time DePlot beside a peer, and compare their tables.
 
-    python tools/benchmark_chart.py CHARTS --peer "torch-env/bin/python deplot_baseline.py"
+    python tools/benchmarks/benchmark_chart.py
+        CHARTS --peer "torch-env/bin/python deplot_baseline.py"
 
 The peer is given a font and the charts, and prints a JSON line with `chart`, `seconds` and `table`
 for each. Times leave out loading the model, which is reported apart.
