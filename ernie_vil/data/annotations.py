@@ -198,7 +198,7 @@ class _Part:
         return self.source.path, int(self.arrays["lines"][row])
 
     def digests(self, kind: str) -> Arrays:
-        records = (json.loads(self.records.text(row)) for row in self.used)
+        records = (json.loads(self.records.text(row)) for row in self.used.tolist())
         if self.inline is not None:  # they name no photo, and their features are slow to read
             rows = (json.dumps({**record, "line": None}) for record in records)
             return {kind: as_digests(map(digest_of, rows))}

@@ -100,7 +100,7 @@ def resumable(key: str, chunks_from: Callable[[int], Iterable[Arrays]]) -> Itera
             done += 1
     for number, chunk in enumerate(chunks_from(done), done):
         with atomic_path(folder / f"{number}.npz") as partial, partial.open("wb") as file:
-            np.savez(file, **chunk)
+            np.savez(file, **chunk)  # type: ignore[arg-type]
         yield chunk
     shutil.rmtree(folder, ignore_errors=True)
 

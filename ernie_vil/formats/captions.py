@@ -44,7 +44,7 @@ _OPTIONAL = {
     "error_message": (),
 }
 _HEADER_REMEDY = "Correct that, or begin the file with a header that names image and caption."
-_LIKE_A_CAPTION = re.compile(r"caption(?![\s_-]*(id|num|len|count|score))", re.IGNORECASE)
+_LIKE_A_CAPTION = re.compile(r"caption(?![\s_-]*(id|num|len|count|score|tok))", re.IGNORECASE)
 _KAGGLE_HEADER = re.compile(r"image_name\| comment_number\| comment\s*", re.IGNORECASE)
 
 

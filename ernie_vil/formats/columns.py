@@ -20,7 +20,7 @@ def match_columns(names: Sequence[str], columns: Columns) -> Places:
     """Names match in any letter case, with or without spaces, dashes and underscores."""
     plain = list(map(plain_name, names))
     numberless = [_NUMBER.sub("", name) for name in plain]
-    numbers = [int(found[1]) if (found := _NUMBER.search(name)) else -1 for name in plain]
+    numbers = [int(ending[1]) if (ending := _NUMBER.search(name)) else -1 for name in plain]
     places = {}
     for column, aliases in columns.items():
         repeated = isinstance(aliases, Repeated)

@@ -15,7 +15,7 @@ def records_in(document: Any, required: Columns) -> list[Any] | None:
         return document if isinstance(document, list) else None
     if has_columns(list(document), required):
         return _from_columns(document)
-    names, rows = document.get("columns"), document.get("data")
+    names, rows = document.get("columns", ()), document.get("data", ())
     if _is_list_of(names, str) and _is_list_of(rows, list):  # pandas' orient="split"
         return [dict(zip(names, row, strict=False)) for row in rows]
     if document and all(map(_NAME_OR_ID.search, document)):

@@ -136,6 +136,13 @@ def test_parquet_of_img2dataset_and_of_datasets(tmp_path, monkeypatch):
         captions(path)
 
 
+def test_questions_and_expressions_in_parquet(tmp_path):
+    row = {"image": 7, "text": "the dog", "answers": ["a", "b"], "bbox": [1.5, 2, 30, 40]}
+    pq.write_table(pa.Table.from_pylist([row]), path := tmp_path / "0.parquet")
+    assert [(x.image, x.answers) for x in read_questions(path)] == [("7", ("a", "b"))]
+    assert [x.box for x in read_expressions(path)] == [(1.5, 2, 31.5, 42)]
+
+
 def test_txt_captions_in_windows_encodings(tmp_path):
     for name, encoding in (("1", "cp1252"), ("2", "utf-16")):
         (tmp_path / f"{name}.jpg").touch()
