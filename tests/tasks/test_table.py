@@ -133,6 +133,17 @@ def test_reads_nlvr2_and_an_unlabelled_test_set():
     ]
 
 
+def test_reads_hateful_memes_and_refuses_an_empty_table():
+    write_store("memes.h5", [replace(photo(0, range(4)), image_id=f"0{n}.png") for n in range(2)])
+    rows = [{"id": n, "img": f"img/0{n}.png", "label": n, "text": "red"} for n in range(2)]
+    write_rows("train.jsonl", rows)
+    Path("dev.csv").write_text("image,text,label\n")
+    splits = {"train": "train.jsonl", "dev": "dev.csv"}
+    write_recipe("classify", data={"features": "memes.h5", "splits": splits})
+    found, (fault,) = workflows.check(recipe())
+    assert found["train"]["outputs"] == ["0", "1"] and "dev.csv: has no rows" in str(fault)
+
+
 def test_a_label_that_training_lacks_is_named_before_training():
     write_task("classify", "image,claim,label", colour_claims, table={"columns": {"text": "claim"}})
     Path("dev.csv").write_text("image,claim,label\n33,red,TRUE\n34,red,Flase\n")

@@ -56,7 +56,7 @@ class Classify(TableTask):
     def prediction(self, logits: np.ndarray) -> Mapping[str, Any]:
         chances = zip(self.names, softmax(logits).tolist(), strict=True)
         probabilities = {f"probability_{name}": round(chance, 6) for name, chance in chances}
-        return {"prediction": self.names[logits.argmax()], **probabilities}
+        return {"prediction": self.names[int(logits.argmax())], **probabilities}
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

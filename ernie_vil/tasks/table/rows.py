@@ -121,16 +121,19 @@ def _read_entries(source: Source, settings: TableSettings, labels: Columns) -> I
     required = {name: names(name) for name in (*settings.photos, header["text"])}
     optional = {header[column]: names(header[column]) for column in ("id", *labels)}
     splits = SplitFilter(source.split, source.path)
+    row = None
     for row in filter(splits.keeps, read_table(source.path, required, {**optional, "split": ()})):
         photos = [row.id(column) for column in settings.photos]
         if settings.photo_suffixes:
             photos = [photos[0].rsplit("-", 1)[0] + suffix for suffix in settings.photo_suffixes]
         cells = {column: _plain(row.values.get(header[column])) for column in labels}
         labelled = any(row.has(header[column]) for column in labels)
-        text, name = row.text(header["text"]), row.text(header["id"], str(row.line))
+        text, name = row.text(header["text"]), row.id(header["id"], str(row.line))
         for photo in photos:
             yield _Entry(photo, text, row.line, name, cells, labelled, row.in_document)
     splits.finish()
+    if row is None:
+        raise InputError("has no rows", source.path, remedy="Write one example a line.")
 
 
 def _plain(cell: Any) -> Any:

@@ -14,7 +14,7 @@ from ernie_vil.tasks.recipe import Recipe
 
 
 class TableSettings(Settings):
-    photos: OneOrMore[str] = Field(("image",), min_length=1, max_length=8)
+    photos: OneOrMore[str] = Field(default=("image",), min_length=1, max_length=8)
     """The column that names a row's photo, or several columns if a text is about several."""
     photo_suffixes: OneOrMore[str] = ()
     """For NLVR2, `[-img0.png, -img1.png]`: each replaces the last `-part` of one photo column."""
