@@ -18,6 +18,7 @@ from ernie_vil.model.encoder import Encoder, Stream
 from ernie_vil.model.heads import HEADS
 from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.sequences import Sequences
+from ernie_vil.nn.upload import upload
 from ernie_vil.towers.inputs import TowerInputs
 
 POINTING_SCALE = 40.0
@@ -55,11 +56,7 @@ class ErnieVil(paddle.nn.Layer):
     def match_logits(self, texts: Stream, images: Stream, pairs: np.ndarray) -> Tensor:
         """[pairs]: the co-layers' verdict on whether each text describes its image."""
         fused = self.encoder.fuse(self.encoder.join(texts, images, pairs, "first", "first"))
-        if self.training:
-            return self.heads["match"](fused).squeeze(1).astype("float32")
-        # Logits with bf16's eight bits would tie, and recall counts a tie as a miss.
-        with paddle.amp.auto_cast(enable=False):
-            return self.heads["match"](fused.astype("float32")).squeeze(1)
+        return self.heads["match"](fused).squeeze(1).astype("float32")
 
     def pair_scores(self, texts: Stream, images: Stream, pairs: np.ndarray) -> Tensor:
         """[pairs]: the score that ranks pairs. The co-layers add to the vectors' similarity."""
@@ -67,7 +64,7 @@ class ErnieVil(paddle.nn.Layer):
         if "contrast" not in self.heads:
             return logits
         sides = self.text_vectors(texts), self.image_vectors(images)
-        text, image = map(take_rows, sides, map(paddle.to_tensor, pairs.T.copy()))
+        text, image = map(take_rows, sides, map(upload, pairs.T.copy()))
         cosines = (text * image).sum(1)
         return cosines / self.config.contrast_temperature + self.config.match_weight * logits
 
@@ -80,7 +77,7 @@ class ErnieVil(paddle.nn.Layer):
         inputs = self.encoder.fuse(self.encoder.join(texts, images, pairs, "first", "first"))
         if texts.towers and images.towers:
             vectors = np.hstack([texts.towers.first[pairs[:, 0]], images.towers.first[pairs[:, 1]]])
-            inputs = paddle.concat([inputs.astype("float32"), paddle.to_tensor(vectors)], axis=1)
+            inputs = paddle.concat([inputs.astype("float32"), upload(vectors)], axis=1)
         return self.heads["vqa"](inputs).astype("float32")
 
     def slot_logits(self, batch: PackedBatch) -> Tensor:
@@ -96,7 +93,7 @@ class ErnieVil(paddle.nn.Layer):
         if texts.towers and images.towers:
             phrases = np.repeat(texts.towers.first[pairs[:, 0]], images.lengths[pairs[:, 1]], 0)
             boxes = images.towers.vectors[rows_of(images.lengths, pairs[:, 1])]
-            logits += paddle.to_tensor(POINTING_SCALE * np.einsum("sw,sw->s", phrases, boxes))
+            logits += upload(POINTING_SCALE * np.einsum("sw,sw->s", phrases, boxes))
         return logits
 
     def word_logits(self, states: Tensor) -> Tensor:
@@ -130,5 +127,5 @@ class ErnieVil(paddle.nn.Layer):
 
 def _summary_inputs(stream: Stream) -> tuple[Tensor | Sequences, ...]:
     if stream.towers:
-        return (paddle.to_tensor(stream.towers.first),)
+        return (upload(stream.towers.first),)
     return stream.states, Sequences.of(stream.lengths)

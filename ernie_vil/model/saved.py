@@ -133,7 +133,9 @@ def _describe_release(
     if not any((params / name).exists() for name in ("word_embedding", "image_emb.w_0")):
         problem = f"holds neither {CARD} nor the original's weight files"
         raise InputError(problem, folder, remedy="Give a step_N folder or an unpacked release.")
-    network = read_config(config or _only(params.parent, "*config*.json", "model.config"))
+    # The large releases call theirs ernie_vil.large.json.
+    pattern = "*config*.json" if any(params.parent.glob("*config*.json")) else "*.json"
+    network = read_config(config or _only(params.parent, pattern, "model.config"))
     vocab = vocab or _only(params.parent, VOCABULARY, "model.vocab")
     return params, network, WordPiece.read(vocab, lower_case=network.lower_case)
 

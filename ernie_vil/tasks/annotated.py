@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
 
@@ -16,6 +15,7 @@ from ernie_vil.engine.task import Validation
 from ernie_vil.formats.regions import Regions
 from ernie_vil.model.building import require_features
 from ernie_vil.model.network import ErnieVil
+from ernie_vil.nn.upload import upload
 from ernie_vil.tasks.base import TwoStreamTask, require_length
 from ernie_vil.tasks.recipe import Recipe
 
@@ -89,7 +89,7 @@ def pack(examples: Sequence[Example], max_regions: int) -> PackedBatch:
 
 
 def summed_cross_entropy(logits: Tensor, targets: np.ndarray) -> Tensor:
-    return F.binary_cross_entropy_with_logits(logits, paddle.to_tensor(targets), reduction="sum")
+    return F.binary_cross_entropy_with_logits(logits, upload(targets), reduction="sum")
 
 
 def require_readable(model: ErnieVil, rows: Annotations[Any]) -> None:

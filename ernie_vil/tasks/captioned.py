@@ -18,6 +18,7 @@ from ernie_vil.model.building import load_model, read_tokenizer, require_feature
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.nn.sequences import HIDDEN
+from ernie_vil.nn.upload import upload
 from ernie_vil.scene_graph.parser import parser_identity
 from ernie_vil.tasks.base import Metrics, TwoStreamTask, require_length
 from ernie_vil.tasks.caption_vectors import calibrate_scores, caption_vectors
@@ -168,7 +169,7 @@ def caption_digests(recipe: Recipe, split: str, training: bool) -> Digests:
 def contrast_rows(text_vectors: Tensor, image_vectors: Tensor, photos: np.ndarray) -> Tensor:
     """[examples, 2 * size + 2]: what an example shows to the rest of the global batch."""
     # float32 holds integers only up to 2^24, so a photo's number takes two columns.
-    numbers = paddle.to_tensor(np.column_stack(np.divmod(photos, 1 << 16)).astype(np.float32))
+    numbers = upload(np.column_stack(np.divmod(photos, 1 << 16)).astype(np.float32))
     return paddle.concat([text_vectors, image_vectors, numbers], axis=1)
 
 

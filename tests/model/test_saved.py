@@ -22,6 +22,13 @@ def saved(model, name="saved"):
     return Path(name)
 
 
+@pytest.mark.parametrize("name", ["ernie_vil_config.base.json", "ernie_vil.large.json"])
+def test_a_release_loads_under_its_real_file_names(name, reference):
+    expected = load_model(reference / "model").config
+    (reference / "model/ernie_vil_config.json").rename(reference / "model" / name)
+    assert load_model(reference / "model").config == expected
+
+
 def test_a_release_survives_our_format_whole(reference):
     original = load_model(Path("model"))
     again = load_model(saved(original))

@@ -57,6 +57,7 @@ class Graph(paddle.nn.Layer):
         if name not in manifest.graphs:
             raise InputError(f"lists no {name} graph", folder / EXPORT, remedy=_AGAIN)
         self.path, self.digest = folder / f"{name}.onnx", manifest.graphs[name]
+        self.suits_gpu = manifest.precision == "float32"  # the int8 products are a CPU's
         # It stands for the weights, so that `weights_digest` tells exports apart.
         self.fingerprint = self.create_parameter([len(self.digest)], is_bias=True)
         self.fingerprint.set_value(np.array(list(map(ord, self.digest)), np.float32))
@@ -76,7 +77,7 @@ class Graph(paddle.nn.Layer):
     def session(self) -> Any:
         if file_digest(self.path) != self.digest:
             raise InputError("not the file that was exported", self.path, remedy=_AGAIN)
-        return open_session(self.path)
+        return open_session(self.path, may_use_gpu=self.suits_gpu)
 
 
 class ExportedEncoder(Encoder):
