@@ -118,7 +118,7 @@ def _conclude(last: Recipe, models: Mapping[str, Path], photos: Path, captions: 
     def ranks(name: str, split: str) -> tuple[np.ndarray, np.ndarray]:
         model = load_model(models[name])
         corpus = open_split(model, last, split)
-        return true_ranks(model, corpus), corpus.photos[2]
+        return true_ranks(model, corpus), corpus.photos.of_caption
 
     def recall(name: str) -> dict[str, float]:
         places = ranks(name, "dev")[0]

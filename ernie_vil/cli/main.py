@@ -34,14 +34,14 @@ COMMANDS: dict[str, str] = {
     "draw": "draw",
     "report": "report",
     "serve": "serve",
-    "chart": "chart",
-    "pix2struct": "pix2struct",
-    "pixel": "pixel",
     "run-finetuning": "original",
     "run-inference": "original",
     "export": "export",
-    "lilt": "lilt",
     "doctor": "doctor",
+    "chart": "chart",
+    "pix2struct": "pix2struct",
+    "pixel": "pixel",
+    "lilt": "lilt",
 }
 
 _OUTPUTS = {"out", "result_file", "draw"}

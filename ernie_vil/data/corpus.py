@@ -6,7 +6,7 @@ Each cache is keyed by the content of all that it was made from, so none can be 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -33,6 +33,15 @@ from ernie_vil.formats.captions import caption_files, is_filelist, read_captions
 from ernie_vil.scene_graph.graph import SceneGraph, read_graphs
 
 _CHUNK = 10_000
+
+
+class DistinctPhotos(NamedTuple):
+    positions: np.ndarray
+    """Each photo's position among the features."""
+    first_captions: np.ndarray
+    """Each photo's first caption."""
+    of_caption: np.ndarray
+    """Each caption's photo."""
 
 
 class Corpus:
@@ -101,9 +110,8 @@ class Corpus:
         return f"{self._parts[part].source.path}:{self._parts[part].arrays['lines'][row]}"
 
     @cached_property
-    def photos(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct photos' positions, each one's first caption, and each caption's photo."""
-        return np.unique(self.positions, return_index=True, return_inverse=True)
+    def photos(self) -> DistinctPhotos:
+        return DistinctPhotos(*np.unique(self.positions, return_index=True, return_inverse=True))
 
     def digests(self) -> Digests:
         """A photo's other captions give it away too, so a caption counts as its photo."""

@@ -45,11 +45,11 @@ class Negatives:
 
 def read_pool(path: Path, corpus: Corpus) -> np.ndarray:
     """A pool file in terms of the corpus's photos. Photos that it does not train on drop out."""
-    listed, positions = read_hard_negatives(path), corpus.photos[0]
+    listed, positions = read_hard_negatives(path), corpus.photos.positions
     found = corpus.features.find(listed.images)
     photos = np.where(np.isin(found, positions), positions.searchsorted(found), -1)
     if absent := np.setdiff1d(np.arange(len(positions)), photos).tolist():
-        name = corpus.image_name(corpus.photos[1][absent[0]])
+        name = corpus.image_name(corpus.photos.first_captions[absent[0]])
         remedy = "Make a pool for these captions with `ernie-vil mine`."
         raise InputError(
             f"lacks {len(absent):,} training photos, such as {name}", path, remedy=remedy

@@ -51,9 +51,9 @@ def attend_padded(q: Tensor, k: Tensor, v: Tensor, extents: Extents, rate: float
     q, k, v = (
         windows.pad(x.flatten(1)).reshape([0, 0, heads, size]) for x in (q * size**0.5, k, v)
     )
-    hidden = windows.hidden_from(windows, 1).astype(q.dtype)
-    seen = F.scaled_dot_product_attention(q, k, v, hidden, rate, training=rate > 0)
-    return windows.unpad(seen.flatten(2)).reshape([-1, heads, size])
+    mask = windows.mask_for(windows, 1).astype(q.dtype)
+    attended = F.scaled_dot_product_attention(q, k, v, mask, rate, training=rate > 0)
+    return windows.unpad(attended.flatten(2)).reshape([-1, heads, size])
 
 
 class _Unpadded(PyLayer):
@@ -73,7 +73,7 @@ class _Unpadded(PyLayer):
         learn: bool,
     ) -> Tensor:
         result = paddle.empty_like(v)
-        inputs, seen = [to_numpy(x) for x in (q, k, v)], to_numpy(result)
+        inputs, attended = [to_numpy(x) for x in (q, k, v)], to_numpy(result)
         ctx.frozen, ctx.shape, ctx.pieces = [x.stop_gradient for x in (q, k, v)], q.shape, []
         for piece in extents.pieces(q.shape[1]):
             queries, keys, values = (_by_head(x[piece]) for x in inputs)
@@ -84,7 +84,7 @@ class _Unpadded(PyLayer):
             sums = np.einsum("hij->hi", scores)[..., None]
             kept = dropout(weights, rate)
             own = to_numpy(paddle.matmul(kept, values)) / sums
-            seen[piece] = own.swapaxes(0, 1)
+            attended[piece] = own.swapaxes(0, 1)
             if learn:
                 ctx.pieces.append((piece, queries, keys, values, scores, kept, sums, own))
         return result

@@ -157,10 +157,10 @@ class Summary(paddle.nn.Layer):
     def forward(self, states: Tensor, sequences: Sequences) -> Tensor:
         hidden = F.gelu(self.hidden(states))
         importance = sequences.pad(self.importance(hidden)).squeeze(2).astype("float32")
-        weights = F.softmax(importance + sequences.hidden).unsqueeze(1)
+        weights = F.softmax(importance + sequences.mask).unsqueeze(1)
         pooled = paddle.matmul(weights, sequences.pad(hidden)).squeeze(1)
         vectors = self.output(dropout(pooled, min(self.rate, 0.5) * self.training))
-        evenly = F.softmax(sequences.hidden).unsqueeze(1)
+        evenly = F.softmax(sequences.mask).unsqueeze(1)
         vectors = vectors + self.shortcut(paddle.matmul(evenly, sequences.pad(states)).squeeze(1))
         return F.normalize(vectors.astype("float32"))
 

@@ -57,8 +57,8 @@ class Attention(paddle.nn.Layer):
         k = keys.split_heads(self.key(source), self.heads)
         v = keys.split_heads(self.value(source), self.heads)
         scores = paddle.matmul(q, k, transpose_y=True)
-        hidden = keys.hidden_from(queries, self.heads) if offsets is None else offsets
-        weights = self.weigh(scores, hidden)
+        mask = keys.mask_for(queries, self.heads) if offsets is None else offsets
+        weights = self.weigh(scores, mask)
         return self.output(queries.join_heads(paddle.matmul(weights, v)))
 
     def fused(self, x: Tensor, queries: Sequences, source: Tensor, keys: Sequences) -> Tensor:
@@ -72,7 +72,7 @@ class Attention(paddle.nn.Layer):
             q = q * q.shape[-1] ** 0.5
         mask = keys.once(
             (id(queries.rows), q.dtype),
-            lambda: keys.hidden_from(queries, 1).astype(q.dtype),
+            lambda: keys.mask_for(queries, 1).astype(q.dtype),
             keep=queries.rows,
         )
         rate = self.rate if self.training else 0.0
@@ -95,7 +95,7 @@ class Attention(paddle.nn.Layer):
         by_head = _C_ops.reshape(padded, [*sequences.rows.shape, len(linears) * self.heads, -1])
         return _C_ops.split_with_num(by_head, len(linears), 2) if len(linears) > 1 else [by_head]
 
-    def weigh(self, scores: Tensor, hidden: Tensor) -> Tensor:
+    def weigh(self, scores: Tensor, mask: Tensor) -> Tensor:
         """Attention weights over the last axis, with dropout."""
-        weights = F.softmax((scores * self.scale if self.scaled else scores) + hidden)
+        weights = F.softmax((scores * self.scale if self.scaled else scores) + mask)
         return dropout(weights, self.rate if self.training else 0)

@@ -68,7 +68,7 @@ def into_queries(
     probes = paddle.matmul(_by_head(attention.query(x), heads), key, transpose_y=True)
     padded = keys.pad(source)
     scores = paddle.matmul(_by_sequence(probes, queries), padded, transpose_y=True)  # [S, HQ, K]
-    weights = attention.weigh(scores, keys.hidden_from(queries, heads).flatten(1, 2))
+    weights = attention.weigh(scores, keys.mask_for(queries, heads).flatten(1, 2))
     places = queries.head_places(heads)
     mixed = take_rows(paddle.matmul(weights, padded).flatten(0, 1), places.T.contiguous())
     attended = _swap_axes(paddle.matmul(mixed, value)).flatten(1)  # [N, HD]
@@ -94,9 +94,7 @@ def into_keys(
     each_query = paddle.arange(count).unsqueeze(1).expand([count, length])
     scores = scores + take_rows(keys.split_heads(offsets, heads).flatten(1), each_query)
     shape = [count, length, heads, -1]  # the mask is the same along both middle axes
-    weights = attention.weigh(
-        scores.reshape(shape), keys.hidden_from(queries, heads).reshape(shape)
-    )
+    weights = attention.weigh(scores.reshape(shape), keys.mask_for(queries, heads).reshape(shape))
     attended = queries.unpad(paddle.matmul(weights.flatten(2), answers))
     return attended + repeat_row(attention.output.bias, attended.shape[0])
 

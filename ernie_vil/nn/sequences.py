@@ -3,7 +3,7 @@
 S sequences of at most L rows, N rows in all, drawn from a packed tensor. Several sequences may
 share rows of that tensor, as when one caption meets many images.
     rows      [S, L]   the packed row at each place; padding repeats the sequence's first row
-    hidden    [S, L]   0 at real places and a large negative number at padding
+    mask      [S, L]   0 at real places and a large negative number at padding
     owner     [N]      the sequence of each real place
     position  [N]      and its place in it
     origin    [N]      its packed row, or None when that is simply 0..N-1
@@ -21,13 +21,13 @@ from ernie_vil.nn import kernels
 from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.upload import upload_indices
 
-HIDDEN = -1e4  # vanishes in a softmax, and fits float16
+MASKED = -1e4  # vanishes in a softmax, and fits float16
 
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
     rows: Tensor
-    hidden: Tensor
+    mask: Tensor
     owner: Tensor
     position: Tensor
     origin: Tensor | None = None
@@ -48,8 +48,8 @@ class Sequences:
         indices = [rows, np.repeat(np.arange(len(lengths)), lengths), positions_of(lengths)]
         indices += [np.flatnonzero(real), real] + ([] if choice is None else [rows[real]])
         table, owner, position, real_places, is_real, *origin = upload_indices(indices)
-        hidden = paddle.scale(is_real.astype("float32"), -HIDDEN, HIDDEN)
-        return cls(table, hidden, owner, position, *origin or [None], {"unpad": real_places})
+        mask = paddle.scale(is_real.astype("float32"), -MASKED, MASKED)
+        return cls(table, mask, owner, position, *origin or [None], {"unpad": real_places})
 
     def pad(self, x: Tensor) -> Tensor:
         """Packed [rows, width] to [S, L, width]."""
@@ -88,15 +88,15 @@ class Sequences:
 
         return self.once(("places", heads), make)
 
-    def hidden_from(self, queries: "Sequences", heads: int) -> Tensor:
+    def mask_for(self, queries: "Sequences", heads: int) -> Tensor:
         """[S, heads, query L, L], written out: Paddle's CPU broadcasts are thirty times slower."""
 
         def make() -> Tensor:
             count, length = queries.rows.shape
-            if paddle.in_dynamic_mode() and not kernels.on_cpu(self.hidden):
-                return self.hidden.reshape([count, 1, 1, -1]).tile([1, heads, length, 1])
+            if paddle.in_dynamic_mode() and not kernels.on_cpu(self.mask):
+                return self.mask.reshape([count, 1, 1, -1]).tile([1, heads, length, 1])
             index = paddle.arange(count).reshape([-1, 1, 1]).expand([count, heads, length])
-            return take_rows(self.hidden, index)
+            return take_rows(self.mask, index)
 
         return self.once((id(queries.rows), heads), make, keep=queries.rows)
 

@@ -15,7 +15,7 @@ from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.kernels import repeat_row, take_rows
 from ernie_vil.nn.layers import Embedding, Linear, RMSNorm
 from ernie_vil.nn.recompute import Recomputable
-from ernie_vil.nn.sequences import HIDDEN, Sequences
+from ernie_vil.nn.sequences import MASKED, Sequences
 from ernie_vil.nn.upload import upload
 from ernie_vil.nn.weights import initialise
 from ernie_vil.pix2struct.config import NetworkConfig
@@ -46,8 +46,8 @@ class EncoderBlock(Recomputable):
 
     def compute(self, x: Tensor, images: Sequences) -> Tensor:
         normal = self.attention_norm(x)
-        seen = self.attention(normal, images, normal, images)
-        return self.ffn(x + dropout(seen, self.rate * self.training))
+        attended = self.attention(normal, images, normal, images)
+        return self.ffn(x + dropout(attended, self.rate * self.training))
 
 
 class DecoderBlock(Recomputable):
@@ -112,7 +112,7 @@ class Network(paddle.nn.Layer):
 
     def offset_table(self) -> Tensor:
         """[buckets + 1, heads]: the bias of each class of distance, and one class that hides."""
-        return paddle.concat([self.distances.weight, paddle.full([1, self.config.heads], HIDDEN)])
+        return paddle.concat([self.distances.weight, paddle.full([1, self.config.heads], MASKED)])
 
     def _offsets(self, count: int, length: int) -> Tensor:
         """[S, heads, L, L]: a bias by distance. It hides later tokens, and so all padding."""

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ernie_vil.nn.sequences import HIDDEN
+from ernie_vil.nn.sequences import MASKED
 from ernie_vil.pix2struct.config import NetworkConfig
 from ernie_vil.pix2struct.decoding import Step
 from ernie_vil.pix2struct.onnx_graphs import Graph
@@ -31,7 +31,7 @@ class OnnxBackend:
 
     def read(self, patches: Patches, length: int) -> list[np.ndarray]:
         count = len(patches.pixels)
-        hidden = np.where(np.arange(length) < count, 0, HIDDEN).astype(np.float32)
+        hidden = np.where(np.arange(length) < count, 0, MASKED).astype(np.float32)
         padding = np.array([0, 0, length - count, 0], np.int64)
         return [
             hidden[None, None],

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import helper
 
 from ernie_vil.core.onnx_graph import RUNTIME, GraphBuilder
-from ernie_vil.nn.sequences import HIDDEN
+from ernie_vil.nn.sequences import MASKED
 from ernie_vil.pix2struct.config import NetworkConfig
 
 
@@ -31,8 +31,10 @@ class Graph(GraphBuilder):
             name = f"encoder.{number}.attention"
             parts = (node("Unsqueeze", part, [0]) for part in self._project(x, name))
             heads = self.config.heads
-            seen = node("MultiHeadAttention", *parts, num_heads=heads, scale=1.0, domain=RUNTIME)
-            x = self._feed_forward(self._add_seen(x, seen, name), f"encoder.{number}.ffn")
+            attended = node(
+                "MultiHeadAttention", *parts, num_heads=heads, scale=1.0, domain=RUNTIME
+            )
+            x = self._feed_forward(self._add_attended(x, attended, name), f"encoder.{number}.ffn")
         padding = self._input(np.int64, 1, "padding")
         x = node("Pad", self.norm(x, "encoder_norm"), padding, mode="edge")
         for number in range(self.config.decoder_layers):
@@ -43,7 +45,7 @@ class Graph(GraphBuilder):
     def stepping(self) -> "Graph":
         node, layers = self.node, range(self.config.decoder_layers)
         x = node("Gather", self.weights["tokens.weight"], self._input(np.int64, 1))
-        table = np.pad(self.weights["distances.weight"], [(0, 1), (0, 0)], constant_values=HIDDEN)
+        table = np.pad(self.weights["distances.weight"], [(0, 1), (0, 0)], constant_values=MASKED)
         offsets = node("Transpose", node("Gather", table, self._input(np.int64, 2)), perm=[0, 2, 1])
         offsets = node("Unsqueeze", offsets, [2])
         past = [[self._input(np.float32, 4) for _ in range(2)] for _ in layers]
@@ -53,9 +55,9 @@ class Graph(GraphBuilder):
         for number in layers:
             own, cross = f"decoder.{number}.attention", f"decoder.{number}.cross"
             query, *new = map(self._by_head, self._project(x, own))
-            x = self._add_seen(x, self._attend_to_text(query, offsets, past[number], new), own)
+            x = self._add_attended(x, self._attend_to_text(query, offsets, past[number], new), own)
             query = self._by_head(self.product(self.norm(x, f"{cross}_norm"), f"{cross}.query"))
-            x = self._add_seen(x, self.attend_to_image(query, hidden, memory[number]), cross)
+            x = self._add_attended(x, self.attend_to_image(query, hidden, memory[number]), cross)
             x = self._feed_forward(x, f"decoder.{number}.ffn")
             present += new
         chances = node("LogSoftmax", self.logits(self.norm(x, "decoder_norm")))
@@ -103,8 +105,8 @@ class Graph(GraphBuilder):
         normal = self.norm(x, f"{name}_norm")
         return [self.product(normal, f"{name}.{part}") for part in ("query", "key", "value")]
 
-    def _add_seen(self, x: str, seen: str, name: str) -> str:
-        rows = self.node("Reshape", seen, [-1, self.config.heads * self.config.head_size])
+    def _add_attended(self, x: str, attended: str, name: str) -> str:
+        rows = self.node("Reshape", attended, [-1, self.config.heads * self.config.head_size])
         return self.node("Add", x, self.product(rows, f"{name}.output"))
 
     def _feed_forward(self, x: str, name: str) -> str:

@@ -43,8 +43,8 @@ class Int8Graph(Graph):
         least = node("ReduceMin", query, [3])
         offsets = node("Add", node("Mul", least, key_sums), hidden)
         scores = node("Add", self._times(node("Sub", query, least), keys), offsets)
-        seen = self._times(node("Softmax", scores), values)
-        return node("Add", node("Mul", seen, value_scales), means)
+        attended = self._times(node("Softmax", scores), values)
+        return node("Add", node("Mul", attended, value_scales), means)
 
     def logits(self, x: str) -> str:
         """Rough ones for all tokens, and exact ones for the best of those."""

@@ -10,7 +10,7 @@ from paddle import Tensor
 from ernie_vil.engine.devices import autocast
 from ernie_vil.engine.settings import Precision
 from ernie_vil.nn.kernels import log_softmax
-from ernie_vil.nn.sequences import HIDDEN, Sequences
+from ernie_vil.nn.sequences import MASKED, Sequences
 from ernie_vil.pix2struct.decoding import Step
 from ernie_vil.pix2struct.network import Network
 from ernie_vil.pix2struct.patches import Patches
@@ -27,7 +27,7 @@ class PaddleBackend:
     @paddle.no_grad()
     def read(self, patches: Patches, length: int) -> list[Tensor]:
         count = len(patches.pixels)
-        memory = [paddle.where(paddle.arange(length) < count, 0.0, HIDDEN).reshape([1, 1, -1])]
+        memory = [paddle.where(paddle.arange(length) < count, 0.0, MASKED).reshape([1, 1, -1])]
         with autocast(self.precision):
             states = self.network.encode(patches, Sequences.of(np.array([count])))
             states = F.pad(states, [0, length - count, 0, 0])

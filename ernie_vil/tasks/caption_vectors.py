@@ -65,7 +65,9 @@ def photo_vectors(
     def encode(positions: np.ndarray) -> paddle.Tensor:
         return model.image_vectors(model.encoder.read_images(pack_images(corpus, positions)))
 
-    return _encode_all(encode, corpus.photos[0] if some is None else some, "Encoding photos", alone)
+    return _encode_all(
+        encode, corpus.photos.positions if some is None else some, "Encoding photos", alone
+    )
 
 
 @paddle.no_grad()

@@ -17,7 +17,7 @@ from ernie_vil.engine.task import Inputs, Peers
 from ernie_vil.model.building import load_model, read_tokenizer, require_features, start_model
 from ernie_vil.model.encoder import Stream
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.nn.sequences import HIDDEN
+from ernie_vil.nn.sequences import MASKED
 from ernie_vil.nn.upload import upload
 from ernie_vil.scene_graph.parser import parser_identity
 from ernie_vil.tasks.base import Metrics, TwoStreamTask, require_length
@@ -81,7 +81,7 @@ class CaptionTask(TwoStreamTask[Draw, Inputs]):
             kept.set_value(caption_vectors(model, self.corpus, chosen)[:, :size].copy())
         # Towers fit their training photos little better than others. Other models do.
         corpus = self.held_out or (self.corpus if model.config.towers else None)
-        if corpus and len(corpus.photos[0]) > 1:
+        if corpus and len(corpus.photos.positions) > 1:
             model.calibrations["match"] = calibrate_scores(model, corpus)
 
     def describe(self, example: Draw) -> str:
@@ -184,7 +184,7 @@ def contrast_loss(own_rows: Tensor, peers: Peers, temperature: float) -> Tensor:
     texts, images, numbers = paddle.split(rows, [size, size, 2], axis=1)
     # Another caption of the same photo is no negative.
     same = [column.unsqueeze(0) == column.unsqueeze(1) for column in numbers.detach().unbind(1)]
-    hidden = ((same[0] & same[1]).astype("float32") - paddle.eye(count)) * HIDDEN
+    hidden = ((same[0] & same[1]).astype("float32") - paddle.eye(count)) * MASKED
 
     def one_way(queries: Tensor, answers: Tensor) -> Tensor:
         scores = paddle.matmul(queries, answers, transpose_y=True) / temperature + hidden

@@ -49,7 +49,7 @@ def recall_table(recipe: Recipe, folder: Path, shortlist: int) -> str:
     images, texts = {}, {}
     for arm in ARMS:
         model, corpus = load_on_captions(recipe, folder / arm / "retrieval", ["match"], "dev")
-        scores, photo_of = rank(model, corpus, shortlist).scores, corpus.photos[2]
+        scores, photo_of = rank(model, corpus, shortlist).scores, corpus.photos.of_caption
         images[arm], texts[arm] = image_ranks(scores, photo_of), text_ranks(scores, photo_of)
     rows = [
         row(f"{way} R@{top}", {arm: ranks[arm] <= top for arm in ARMS}, photos)

@@ -43,7 +43,7 @@ def attention_weights(model: Model, text: str, regions: Regions) -> np.ndarray:
         q = queries.split_heads(layer.query(x), layer.heads)
         k = keys.split_heads(layer.key(source), layer.heads)
         scores = paddle.matmul(q, k, transpose_y=True)
-        found.append(layer.weigh(scores, keys.hidden_from(queries, layer.heads)).numpy()[0])
+        found.append(layer.weigh(scores, keys.mask_for(queries, layer.heads)).numpy()[0])
 
     batch = model.batch(text, regions)
     with model.running():

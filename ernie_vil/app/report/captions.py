@@ -75,7 +75,9 @@ def pretraining(recipe: Recipe, path: Path, split: str, count: int) -> Findings:
     model, corpus = load_on_captions(recipe, path, ["words"], split, graphs=True)
     losses = {"losses": {k: v for k, v in losses.items() if k not in ("split", "captions")}}
     losses["captions"] = len(corpus)
-    if len(corpus.photos[0]) < 2 or not any(len(corpus.nodes(c)) for c in range(len(corpus))):
+    if len(corpus.photos.positions) < 2 or not any(
+        len(corpus.nodes(c)) for c in range(len(corpus))
+    ):
         return Findings(losses)  # the cloze test needs nodes, and a wrong photo
     hits = cloze_hits(recipe, path, split, per_kind=CLOZE_NODES)
     cloze = {

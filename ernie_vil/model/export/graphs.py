@@ -15,7 +15,7 @@ from paddle.static import InputSpec
 
 from ernie_vil.model.encoder import Encoded, Route
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.nn.sequences import HIDDEN, Sequences
+from ernie_vil.nn.sequences import MASKED, Sequences
 from ernie_vil.towers.inputs import REGION_HINTS, TEXT_HINTS
 
 Outputs = dict[str, Tensor]
@@ -146,8 +146,8 @@ def _sequences(lengths: Tensor, shared_starts: Tensor | None = None) -> Sequence
     places = paddle.arange(lengths.max())
     real = (places < lengths.unsqueeze(1)).astype("int64")
     found = paddle.nonzero(real)
-    rows, hidden = starts.unsqueeze(1) + places * real, (1 - real.astype("float32")) * HIDDEN
-    sequences = Sequences(rows, hidden, found[:, 0], found[:, 1])
+    rows, mask = starts.unsqueeze(1) + places * real, (1 - real.astype("float32")) * MASKED
+    sequences = Sequences(rows, mask, found[:, 0], found[:, 1])
     if shared_starts is None:
         return sequences
     return replace(sequences, origin=_rows(sequences, starts))

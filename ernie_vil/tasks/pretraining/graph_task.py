@@ -159,7 +159,7 @@ class GraphPretrainingTask(BasePretraining[GraphInputs]):
         if len(inputs.phrases):
             slots = Sequences.of(images.lengths[inputs.phrases[:, 1]])
             logits = model.slot_logits_of(texts, images, inputs.phrases[:, :2])
-            boxes = (slots.pad(logits.unsqueeze(1)).squeeze(2) + slots.hidden)[:, 1:]
+            boxes = (slots.pad(logits.unsqueeze(1)).squeeze(2) + slots.mask)[:, 1:]
             total = F.cross_entropy(boxes, upload(inputs.phrases[:, 2]), reduction="sum")
             losses["box"] = settings.generated_weight * total
         if inputs.masked:

@@ -40,7 +40,7 @@ def build(recipe: PretrainingRecipe) -> BasePretraining[Any]:
     )
     if counts:
         prior = np.array([count for _, count in counts]) / (signal.count("question") + 1)
-        photos = corpus.photos[0][:PHOTOS_TO_AVERAGE].tolist()
+        photos = corpus.photos.positions[:PHOTOS_TO_AVERAGE].tolist()
         prepare_answer_head(model, prior, map(corpus.features.read, photos))
     task = _task(model, recipe, corpus, signal)
     if split := recipe.data.validation:

@@ -47,7 +47,7 @@ class SoftmaxRefcocoTask(RefcocoTask):
     def losses(self, inputs: Inputs, peers: Peers) -> Mapping[str, Tensor]:
         slots = Sequences.of(inputs.batch.images.lengths[inputs.batch.pairs[:, 1]])
         logits = slots.pad(self.model.slot_logits(inputs.batch).unsqueeze(1)).squeeze(2)
-        log_shares = F.log_softmax((logits + slots.hidden)[:, 1:])
+        log_shares = F.log_softmax((logits + slots.mask)[:, 1:])
         return {"region": -(log_shares * upload(inputs.targets)).sum()}
 
 

@@ -64,5 +64,5 @@ def mine_to_file(recipe: Recipe, model_path: Path | None, size: int, out: Path) 
             model, corpus.features.identity, data.feature_paths(data.sources(*data.train))[0]
         )
     pool = mine(model, corpus, size)
-    names = [corpus.image_name(caption) for caption in corpus.photos[1]]
+    names = [corpus.image_name(caption) for caption in corpus.photos.first_captions]
     write_hard_negatives(out, HardNegatives(names, np.column_stack([np.arange(len(pool)), pool])))

@@ -39,7 +39,7 @@ def rank(
 
     Finished pieces are kept in the folder `progress`, from which an interrupted call goes on.
     """
-    shape = len(corpus), len(corpus.photos[0])
+    shape = len(corpus), len(corpus.photos.positions)
     if shape[0] * shape[1] > MAX_PAIRS:
         problem = f"{shape[0]:,} captions by {shape[1]:,} photos is over {MAX_PAIRS:,} pairs"
         remedy = "Rank fewer photos, with the source's `first_images` or `images`."
@@ -99,7 +99,7 @@ def _match(
                 if file and file.exists():
                     own[top, left] = np.load(file)
                 elif len(pairs):
-                    positions = corpus.photos[0][left : left + _PHOTOS_IN_MEMORY]
+                    positions = corpus.photos.positions[left : left + _PHOTOS_IN_MEMORY]
                     images = images or model.encoder.read_images(pack_images(corpus, positions))
                     captions = range(top, min(top + _CAPTIONS_IN_PIECE, len(corpus)))
                     texts = model.encoder.read_texts(pack_texts(corpus, captions))

@@ -147,7 +147,7 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
 
 
 def validate_recall(model: ErnieVil, corpus: Corpus, shortlist: int | None) -> Validation:
-    metrics = recall(rank(model, corpus, shortlist).scores, corpus.photos[2])
+    metrics = recall(rank(model, corpus, shortlist).scores, corpus.photos.of_caption)
     recalls = [way[at] for way in metrics.values() for at in ("r1", "r5", "r10")]
     return Validation(sum(recalls) / len(recalls), metrics)
 

@@ -111,7 +111,7 @@ class Answerer(Head[Question, Windows, Answer]):
     def losses(self, encoder: Encoder, items: Sequence[Item[Windows]]) -> dict[str, Tensor]:
         windows = [window for item in items for window in item.details.windows]
         rows = Sequences.of(np.array([window.size for window in windows]))
-        logits = rows.pad(self(encoder, items)).transpose([0, 2, 1]) + rows.hidden.unsqueeze(1)
+        logits = rows.pad(self(encoder, items)).transpose([0, 2, 1]) + rows.mask.unsqueeze(1)
         targets = [place for window in windows for place in window.target]
         return {"span": base.summed_cross_entropy(logits.flatten(0, 1), targets) / 2}
 

@@ -74,7 +74,7 @@ class Parser(WordHead[Parse]):
         heads = self.dropped(take(paddle.concat([nodes, pooled]), places))
         askers, options = Sequences.of(counts), Sequences.of(counts + 1)
         arcs = paddle.matmul(askers.pad(words @ self.arcs), options.pad(heads), transpose_y=True)
-        arcs = arcs.astype("float32") + options.hidden_from(askers, 1).squeeze(1)
+        arcs = arcs.astype("float32") + options.mask_for(askers, 1).squeeze(1)
         return words, heads, askers.unpad(arcs)
 
     def relation_logits(self, words: Tensor, heads: Tensor, trees: Sequence[np.ndarray]) -> Tensor:
