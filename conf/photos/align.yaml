@@ -2,12 +2,10 @@
 task: align
 model:
   towers: google/siglip2-base-patch16-224
-data:
-  max_length: 65
 train:
   output: runs/photos/align
-  epochs: 12
+  epochs: 6
   batch_size: 512
-  learning_rate: 2.0e-3
+  learning_rate: 3.0e-3
   warmup_share: 0.1
   weight_decay: 0.1

@@ -3,8 +3,6 @@ task: pretrain
 model:
   init: runs/photos/align
   rate_multipliers: {heads.contrast: 0.1}
-data:
-  max_length: 65
 pretraining:
   hard_share: 1.0
   pool_size: 16

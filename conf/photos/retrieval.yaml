@@ -3,8 +3,6 @@ task: retrieval
 model:
   init: runs/photos/pretrain
   rate_multipliers: {heads.contrast: 0.1}
-data:
-  max_length: 65
 retrieval:
   negatives: [hi, hi, hi, ei]
   pool_size: 16

@@ -179,12 +179,12 @@ class ReferenceCaptions(paddle.nn.Layer):
     more column on each side makes this a plain dot product, for any index to search.
     """
 
-    NEIGHBOUR_SHARE, PENALTY = 1 / 128, 0.75  # chosen on Flickr8k dev
-
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.vectors = _frozen(self, [config.reference_captions, config.vector_width])
-        self.neighbours = max(1, round(config.reference_captions * self.NEIGHBOUR_SHARE))
+        # Both pairs were chosen on Flickr8k dev.
+        share, self.penalty = (1 / 512, 0.45) if config.towers else (1 / 128, 0.75)
+        self.neighbours = max(1, round(config.reference_captions * share))
 
     def text(self, vectors: Tensor) -> Tensor:
         return paddle.concat([vectors, vectors[:, :1] * 0 + 1], axis=1)
@@ -192,7 +192,7 @@ class ReferenceCaptions(paddle.nn.Layer):
     def image(self, vectors: Tensor) -> Tensor:
         cosines = paddle.matmul(vectors, self.vectors, transpose_y=True).astype("float32")
         nearness = cosines.topk(self.neighbours, axis=1)[0].mean(1, keepdim=True)
-        return paddle.concat([vectors, nearness * -self.PENALTY], axis=1)
+        return paddle.concat([vectors, nearness * -self.penalty], axis=1)
 
 
 def _frozen(layer: paddle.nn.Layer, shape: list[int]) -> Tensor:

@@ -14,7 +14,14 @@ from tqdm import tqdm
 from ernie_vil import supervision
 from ernie_vil.core.errors import suggest
 from ernie_vil.core.settings import Settings, Share
-from ernie_vil.data.array_cache import Arrays, Ragged, cached_arrays, folder_digest, key_of, strings
+from ernie_vil.data.array_cache import (
+    Arrays,
+    Ragged,
+    cached_arrays,
+    content_digest,
+    key_of,
+    strings,
+)
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.formats.regions import Regions
 from ernie_vil.scene_graph.graph import SceneGraph, read_graphs
@@ -65,8 +72,8 @@ class Signal:
         self._graph_files = [s.graphs for s in corpus.data.sources(*splits) if s.graphs]
         self._arrays: Arrays = {f"{kind}_captions": np.empty(0, np.int64) for kind in _KINDS}
         if settings.is_on:
-            rules = Path(supervision.__file__).parent
-            version = folder_digest(rules, sorted(rules.glob("*.py"))), parser_identity()
+            rules = sorted(Path(supervision.__file__).parent.glob("*.py"))
+            version = list(map(content_digest, rules)), parser_identity()
             key = key_of(corpus.key, settings.model_dump(), version)
             self._arrays = cached_arrays("signal", key, self._generate)
         self._order = {
