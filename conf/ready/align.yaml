@@ -5,9 +5,9 @@ model:
 data:
   root: data/flickr8k
   features: features.h5
-  splits:  # the photos of `tune` calibrate the probabilities
-    train: {path: Flickr8k.token.txt, images: Flickr_8k.trainImages.txt, first_images: 3000, photo_range: [0, 0.96]}
-    tune: {path: Flickr8k.token.txt, images: Flickr_8k.trainImages.txt, first_images: 3000, photo_range: [0.96, 1]}
+  splits:  # photos.txt lists the photos to use. Those of `tune` calibrate the probabilities
+    train: {path: Flickr8k.token.txt, images: photos.txt, photo_range: [0, 0.96]}
+    tune: {path: Flickr8k.token.txt, images: photos.txt, photo_range: [0.96, 1]}
 train:
   output: runs/ready/align
   epochs: 3

@@ -179,11 +179,13 @@ class ReferenceCaptions(paddle.nn.Layer):
     more column on each side makes this a plain dot product, for any index to search.
     """
 
+    # The share of the captions that count as near, and the penalty. Chosen on Flickr8k dev.
+    ON_BERT, ON_TOWERS = (1 / 128, 0.75), (1 / 512, 0.45)
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.vectors = _frozen(self, [config.reference_captions, config.vector_width])
-        # Both pairs were chosen on Flickr8k dev.
-        share, self.penalty = (1 / 512, 0.45) if config.towers else (1 / 128, 0.75)
+        share, self.penalty = self.ON_TOWERS if config.towers else self.ON_BERT
         self.neighbours = max(1, round(config.reference_captions * share))
 
     def text(self, vectors: Tensor) -> Tensor:

@@ -152,8 +152,8 @@ def test_the_region_loss_follows_what_the_store_knows(target, scenes, tmp_path):
 
 
 def test_a_photo_loses_part_of_its_nearness_to_training_captions(scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr("ernie_vil.tasks.retrieval.task.FEWEST_REFERENCE_CAPTIONS", 1)
-    monkeypatch.setattr(ReferenceCaptions, "NEIGHBOUR_SHARE", 1 / 24)
+    monkeypatch.setattr("ernie_vil.tasks.captioned.FEWEST_REFERENCE_CAPTIONS", 1)
+    monkeypatch.setattr(ReferenceCaptions, "ON_BERT", (1 / 24, 0.75))
     recipe = recipe_for("retrieval", scenes, tmp_path / "run", **GROUPS["retrieval"])
     trained = workflows.train(recipe)
     model, dev = load_on_captions(recipe, trained, [], "dev")

@@ -45,6 +45,11 @@ class SignalSettings(Settings):
     phrases: Share = 0.0
     """The share of captions whose phrases are tied to boxes. It needs a detector's classes."""
 
+    @field_validator("false_captions", mode="before")
+    @classmethod
+    def _null_is_none(cls, shares: object) -> object:
+        return {} if shares is None else shares
+
     @field_validator("false_captions")
     @classmethod
     def _known_kinds(cls, shares: dict[str, float]) -> dict[str, float]:
