@@ -83,7 +83,7 @@ def test_a_newer_format_and_damaged_weights_are_refused(reference):
     (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:-9])
     with pytest.raises(InputError, match=r"model\.safetensors: cannot read"):
         load_model(folder)
-    (folder / "model.json").write_text(json.dumps({"format_version": 2}))
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         load_model(folder)
 
