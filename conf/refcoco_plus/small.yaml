@@ -1,4 +1,4 @@
-# Referring expressions with the small network, for a few thousand on a CPU. Results: docs/refcoco.md.
+# Referring expressions with the small network, for a few thousand on a CPU.
 #   ernie-vil finetune conf/refcoco_plus/small.yaml model.init=runs/flickr8k/pretrain
 # Without pretraining:
 #   model.init=null model.config=small model.text_encoder=sentence-transformers/all-MiniLM-L6-v2
@@ -17,7 +17,6 @@ data:
     # To choose settings without looking at val: data.train=fit data.validation=tune
     fit: {path: refer_train.jsonl, photo_range: [0, 0.8]}
     tune: {path: refer_train.jsonl, photo_range: [0.8, 1]}
-  max_regions: 6  # the whole photo, and the detector's five surest boxes
 refcoco:
   loss: softmax
 train:

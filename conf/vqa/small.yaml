@@ -1,4 +1,4 @@
-# VQA with the small network, for a few thousand questions on a CPU. Results: docs/vqa.md.
+# VQA with the small network, for a few thousand questions on a CPU.
 #   ernie-vil finetune conf/vqa/small.yaml model.init=runs/flickr8k/pretrain
 # Without pretraining:
 #   model.init=null model.config=small model.text_encoder=sentence-transformers/all-MiniLM-L6-v2
@@ -18,7 +18,6 @@ data:
     # To choose settings without looking at val: data.train=fit data.validation=tune
     fit: {path: vqa_train_questions.json, labels: vqa_train_annotations.json, photo_range: [0, 0.8]}
     tune: {path: vqa_train_questions.json, labels: vqa_train_annotations.json, photo_range: [0.8, 1]}
-  max_regions: 6  # the whole photo, and the detector's five surest boxes
 vqa:
   answer_count: 500
 train:

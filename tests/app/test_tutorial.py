@@ -3,17 +3,20 @@ import shlex
 import shutil
 from pathlib import Path
 
+from ernie_vil.app import ready
 from ernie_vil.app.web import server
-from tests.app.support import command
-from tests.app.test_own_photos import OFFLINE
+from tests.app.support import command, write_model
+from tests.app.test_own_photos import SHORT
 from tests.support import ROOT
-from tests.vision.support import save_photos
+from tests.towers.support import TOWERS
+from tests.vision.support import TINY_OPTIONS, save_photos
 
 PAGE = (ROOT / "docs/tutorial.md").read_text("utf-8")
 # Tiny networks that need no download, and any free port.
 ADDED = {
-    "train-photos": OFFLINE,
-    "finetune": ["train.workers=0", "model.frozen_text_layers=0"],
+    "train-photos": [f"extract:encoder={TOWERS}", *SHORT],
+    "extract": [*TINY_OPTIONS, f"--encoder={TOWERS}"],
+    "finetune": ["train.workers=0"],
     "serve": ["--port=0"],
 }
 
@@ -31,6 +34,7 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
     Path("captions.csv").write_text(captions + "".join(f"{name},a red dog\n" for name in more))
     Path("questions.csv").write_text(questions + "cats/1.jpg,Is it a dog?,no\n")
     Path("phrases.csv").write_text(phrases.replace("32,40,200,180", "3,4,20,18"))
+    monkeypatch.setattr(ready, "FOLDER", write_model(tmp_path / "ready"))
     served = []
     monkeypatch.setattr(server, "serve_until_stopped", lambda app, listener: served.append(app))
 
@@ -41,10 +45,11 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch, capsys):
         printed.setdefault(name, []).append(command(name, *arguments, *ADDED.get(name, ())))
     exec("".join(blocks("python")), {})
 
-    photos, texts = ([row.split("\t")[1] for row in rows] for rows in printed["search"])
+    photos, similar, texts = ([row.split("\t")[1] for row in rows] for rows in printed["search"])
     assert len(photos) == 3 and all(Path("photos", name).is_file() for name in photos)
+    assert Path(similar[0]).read_bytes() == Path("dog.jpg").read_bytes()
     assert len(texts) == 3 and all(text in captions + "a red dog" for text in texts)
-    assert {row.split("\t")[1] for row in printed["ask"][0]} == {"shaking", "no"}
+    assert {row.split("\t")[1] for row in printed["ask"][1]} == {"shaking", "no"}
     for name in re.findall(r"[\w/]+\.(?:png|svg|html)", PAGE):
         assert Path(name).stat().st_size > 500
     assert served and printed["serve"][0][0].startswith("http://127.0.0.1:")
