@@ -21,7 +21,6 @@ from ernie_vil.metrics.intervals import mean_interval
 from ernie_vil.metrics.vqa import most_frequent_answers, question_accuracies
 
 RUNS = {"pretrained": "Pretrained", "scratch": "Not pretrained"}
-SEEN_BOXES = 5  # by data.max_regions of conf/refcoco_plus/small.yaml
 
 
 @click.group()
@@ -82,7 +81,7 @@ def _referring_table(data: Path, out: Path) -> Iterable[str]:
     expressions = list(read_expressions(data / "refer_val.jsonl"))
     ids, photos = [e.expression_id for e in expressions], [e.image for e in expressions]
     features = open_features([out / "features.h5"])
-    largest, largest_seen, covered = [], [], []
+    largest, covered = [], []
     for expression, position in zip(expressions, features.find(photos), strict=True):
         if position < 0 or expression.box is None:
             problem = "the expression has no box, or its photo no features"
@@ -92,14 +91,10 @@ def _referring_table(data: Path, out: Path) -> Iterable[str]:
         boxes = rescale(regions.boxes, frame, expression.size or frame)
         hits = iou(boxes, expression.box) >= HIT_IOU
         largest.append(hits[area(boxes).argmax()])
-        largest_seen.append(hits[area(boxes[:SEEN_BOXES]).argmax()])
         covered.append(hits.any())
     yield _row(f"Referring, {len(ids):,} expressions", "Accuracy", "Minus the largest box")
     yield _row(*["---"] * 3)
     yield _row("The largest box", _cell(largest, photos), "")
-    yield _row(
-        f"The largest of the {SEEN_BOXES} that the model sees", _cell(largest_seen, photos), ""
-    )
     for folder, name in RUNS.items():
         chosen = read_boxes(out / f"refcoco-{folder}/val/result.json", ids)
         found = referring_hits(expressions, chosen).astype(float)
