@@ -17,7 +17,13 @@ logger = logging.getLogger(__name__)
 
 @click.command()
 @click.argument("source", type=PATH, required=False, metavar="[PHOTOS|INDEX]")
-@click.option("--model", "models", type=PATH, multiple=True, help="A model. May be repeated.")
+@click.option(
+    "--model",
+    "models",
+    type=PATH,
+    multiple=True,
+    help="In place of the ready model. May be repeated.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks one."

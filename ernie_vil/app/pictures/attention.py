@@ -26,6 +26,8 @@ _MARKED, _GAP, _DARKEST = 3, 12, 0.3
 def why_no_attention(model: Model) -> str | None:
     if model.heads == ("contrast",):  # they read each stream before the two meet
         return "this model has only contrastive heads, which leave its co-layers untrained"
+    if not model.network.config.has_joint_part:
+        return "towers alone have no co-layers"
     if not hasattr(model.encoder, "text_co_layers"):
         return "an export does not give its attention weights"
     return None

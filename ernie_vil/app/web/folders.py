@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from ernie_vil.app.api import Model
+from ernie_vil.app.api import Model, load
 from ernie_vil.app.index import Index
 from ernie_vil.app.index_file import FILE
 from ernie_vil.app.indexing import update_index
@@ -25,10 +25,11 @@ def is_index(folder: Path) -> bool:
     return False
 
 
-def index_in_cache(photos: Path, model: Model) -> Index:
+def index_in_cache(photos: Path, model: Model | None) -> Index:
     """Only new and changed photos are read again. Nothing is written among the photos."""
-    folder = cache_folder("indexes") / key_of(photos.resolve(), model.digest)
+    folder = cache_folder("indexes") / key_of(photos.resolve(), model and model.digest)
     logger.info(f"Indexing {photos} into {folder}. The next start does only what has changed.")
+    model = model or load()
     # No photo is lost by pruning here: the folder's own path is the index's key.
     update = update_index(folder, photos.resolve(), model, prune=True)
     if update.skipped:

@@ -2,12 +2,13 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import cachetools
 
+from ernie_vil.app import ready
 from ernie_vil.app.api import Model, load
 from ernie_vil.app.index import Index
 from ernie_vil.app.pictures.attention import why_no_attention
@@ -24,20 +25,21 @@ from ernie_vil.vision.extractor import METHODS
 
 logger = logging.getLogger(__name__)
 
-JOBS: dict[str, tuple[Callable[[Model], bool], str]] = {
-    "match": (lambda model: "match" in model.heads, "pretrained, or fine-tuned for retrieval"),
-    "ask": (lambda model: "vqa" in model.heads, "fine-tuned on VQA"),
-    "ground": (lambda model: "refcoco" in model.heads, "fine-tuned on referring expressions"),
-    "cloze": (lambda model: "words" in model.heads, "pretrained"),
-    "attention": (lambda model: not why_no_attention(model), "trained, and not an export"),
+JOBS = {
+    "match": ("match", "pretrained, or fine-tuned for retrieval"),
+    "ask": ("vqa", "fine-tuned on VQA"),
+    "ground": ("refcoco", "fine-tuned on referring expressions"),
+    "cloze": ("words", "pretrained"),
+    "attention": (None, "trained, and not an export"),
 }
-"""Whether a model can do each job, and what kind can."""
+"""The head that each job needs, and what kind of model can do it."""
+READY = "ready"
 _DESCRIBED = 256
 _LOADING = "Loading the model. The first time ever, it is downloaded, which can take minutes."
 
 
 class Library:
-    """Only the networks' lane may call `regions`."""
+    """Only the networks' lane may load a model or describe a photo."""
 
     def __init__(
         self,
@@ -45,7 +47,11 @@ class Library:
         models: Sequence[Model],
         limits: Limits,
         charts: Pix2Struct | None = None,
+        *,
+        awaits_ready: bool = False,
     ) -> None:
+        """With `awaits_ready`, the first request for a model loads the ready model."""
+        self._awaits_ready = awaits_ready
         self.has_index, self.limits = index is not None, limits
         self.photos = Photos(index, limits)
         self.charts = charts and Charts(charts, self.photos)
@@ -56,6 +62,7 @@ class Library:
         """Why requests take longer than usual just now."""
         self._warm: set[object] = set()
         self._described = cachetools.cached(cachetools.LRUCache(_DESCRIBED))(self._describe)
+        self._detected = cachetools.cached(cachetools.LRUCache(_DESCRIBED))(self._detect)
 
     @classmethod
     def open(
@@ -65,7 +72,10 @@ class Library:
         limits: Limits,
         charts: Pix2Struct | None = None,
     ) -> "Library":
-        """`source` is an index, or photos to index with the first model that can search."""
+        """`source` is an index, or photos to index with the first model that can search.
+
+        Where no model is given that will do, the ready model stands in.
+        """
         opened = None
         if source and is_index(source):
             logger.info(f"Opening {source} and its model.")
@@ -79,11 +89,8 @@ class Library:
         given = [loaded[place] for place in places]
         if source and opened is None:
             searching = (it for it in given if {"match", "contrast"} & set(it.heads))
-            if (model := next(searching, None)) is None:
-                remedy = "Give a --model that is pretrained, or fine-tuned for retrieval."
-                raise InputError("no model is given that can search", source, remedy=remedy)
-            opened = index_in_cache(source, model)
-        return cls(opened, given, limits, charts)
+            opened = index_in_cache(source, next(searching, None))
+        return cls(opened, given, limits, charts, awaits_ready=not (opened or given))
 
     @property
     def index(self) -> Index:
@@ -92,16 +99,23 @@ class Library:
     @property
     def takes_uploads(self) -> bool:
         extractors = map(_extractor_of, self.models.values())
-        return bool(self.charts) or any(x.get("method") in METHODS for x in extractors)
+        can_describe = self._awaits_ready or any(x.get("method") in METHODS for x in extractors)
+        return can_describe or bool(self.charts)
 
     def able(self, job: str) -> list[str]:
         """The first is the default. For matching that is the index's model, which searches."""
-        able = [name for name, model in self.models.items() if JOBS[job][0](model)]
+        if self._awaits_ready:
+            return [READY] if _ready_can(job) else []
+        able = [name for name, model in self.models.items() if _can(model, job)]
         if job == "match" and self.has_index:
             able.sort(key=lambda name: self.models[name] is not self.index.model)
         return able
 
     def model(self, job: str, name: str | None) -> tuple[str, Model]:
+        if self._awaits_ready:
+            with self.first_use(READY):
+                self.models = {READY: load()}
+            self._awaits_ready = False
         able = self.able(job)
         if not able:
             remedy = f"Start it with a --model that is {JOBS[job][1]}."
@@ -124,13 +138,24 @@ class Library:
         alike = (it for it in self.models.values() if _extractor_of(it) == _extractor_of(model))
         return self._described(photo_id, next(alike))
 
+    def objects(self, photo_id: str, model: Model) -> Regions:
+        """The boxes to choose among. On towers, stored regions are only cells of a grid."""
+        if model.network.config.towers and self.photos.has_pixels(photo_id):
+            return self._detected(photo_id, model)
+        return self.regions(photo_id, model)
+
+    def _detect(self, photo_id: str, model: Model) -> Regions:
+        content = self.photos.content(photo_id)
+        with self.first_use((model, "detector")):
+            return model.objects(content)
+
     def _describe(self, photo_id: str, model: Model) -> Regions:
         content = self.photos.content(photo_id)
-        with self._first_use(model):
+        with self.first_use(model):
             return model.regions(content)
 
     @contextmanager
-    def _first_use(self, part: object) -> Iterator[None]:
+    def first_use(self, part: object) -> Iterator[None]:
         """Networks load, and may be downloaded, when they are first needed."""
         self.activity = None if part in self._warm else _LOADING
         try:
@@ -138,6 +163,17 @@ class Library:
             self._warm.add(part)
         finally:
             self.activity = None
+
+
+def _can(model: Model, job: str) -> bool:
+    head = JOBS[job][0]
+    return head in model.heads if head else not why_no_attention(model)
+
+
+def _ready_can(job: str) -> bool:
+    """Without its joint part, the ready model is the towers alone."""
+    head = JOBS[job][0]
+    return head in ((*ready.HEADS, None) if ready.FOLDER.exists() else ("match", "refcoco"))
 
 
 def _extractor_of(model: Model) -> dict[str, object]:

@@ -12,6 +12,7 @@ Text = Annotated[str, Field(max_length=2000)]
 Top = Annotated[int, Field(ge=1, le=100)]
 Rerank = Annotated[int, Field(ge=0, le=1000, description="Candidates that the co-layers score.")]
 Unread = Annotated[str, Field(description="The end of a text that is too long for the model.")]
+PartKind = Literal["caption", "object", "attribute", "relation"]
 Width = Annotated[int, Field(ge=200, le=4000, description="Pixels that the picture should fit.")]
 
 
@@ -34,6 +35,7 @@ class Graph(OneText):
 class Search(OneText):
     top: Top = 10
     rerank: Rerank = RERANK
+    min_probability: Annotated[float, Field(ge=0, le=1)] = 0
 
 
 class WithPhoto(_Request):
@@ -47,8 +49,11 @@ class WithPhoto(_Request):
         return self
 
 
-class CaptionSearch(WithPhoto):
+class Similar(WithPhoto):
     top: Top = 10
+
+
+class CaptionSearch(Similar):
     rerank: Rerank = RERANK
 
 
@@ -93,6 +98,7 @@ class PhotoHit(PhotoDetails):
 class CaptionHit(BaseModel):
     text: str
     score: float
+    probability: float | None
     photo: str
 
 
@@ -141,7 +147,7 @@ class FromModel(BaseModel):
 
 
 class Part(BaseModel):
-    kind: Literal["caption", "object", "attribute", "relation"]
+    kind: PartKind
     name: str = Field(description="The node's own words.")
     text: str = Field(description="What the model was given.")
     score: float

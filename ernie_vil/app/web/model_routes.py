@@ -40,19 +40,32 @@ def _add_search_routes(app: FastAPI, library: Library, networks: Lane) -> None:
 
     def described(hits: Sequence[Hit]) -> list[m.PhotoHit]:
         return [
-            m.PhotoHit(**dict(photos.described(hit.photo)), score=hit.score, probability=None)
-            for hit in hits
+            m.PhotoHit(**dict(photos.described(h.photo)), score=h.score, probability=h.probability)
+            for h in hits
         ]
 
     @app.post("/api/search")
     async def search(request: m.Search) -> m.PhotoHits:
         """The photos that best fit a text."""
-        index = library.index
-        hits = await networks.run(
-            lambda: index.search(request.text, top=request.top, rerank=request.rerank)
-        )
-        found = await run_in_threadpool(described, hits)
-        return m.PhotoHits(photos=found, unread=_unread(index.model, request.text))
+        index, options = library.index, request.model_dump(exclude={"text"})
+
+        def work() -> tuple[list[Hit], str]:
+            with library.first_use("search"):
+                return index.search(request.text, **options), index.scorer.unread(request.text)
+
+        hits, unread = await networks.run(work)
+        return m.PhotoHits(photos=await run_in_threadpool(described, hits), unread=unread)
+
+    @app.post("/api/similar")
+    async def similar(request: m.Similar) -> m.PhotoHits:
+        """The photos most like a photo. Their score is a cosine."""
+
+        def work() -> list[Hit]:
+            photo_id, index = photos.id_in(request), library.index
+            image = photos.indexed_name(photo_id) or library.regions(photo_id, index.model)
+            return index.search_similar(image, top=request.top)
+
+        return m.PhotoHits(photos=await run_in_threadpool(described, await networks.run(work)))
 
     @app.post("/api/captions")
     async def captions(request: m.CaptionSearch) -> m.CaptionHits:
@@ -62,7 +75,12 @@ def _add_search_routes(app: FastAPI, library: Library, networks: Lane) -> None:
             regions = library.regions(photos.id_in(request), library.index.model)
             hits = library.index.search_captions(regions, top=request.top, rerank=request.rerank)
             return [
-                m.CaptionHit(text=hit.caption or "", score=hit.score, photo=printable(hit.photo))
+                m.CaptionHit(
+                    text=hit.caption or "",
+                    score=hit.score,
+                    probability=hit.probability,
+                    photo=printable(hit.photo),
+                )
                 for hit in hits
             ]
 
@@ -77,7 +95,7 @@ def _add_question_routes(app: FastAPI, library: Library, networks: Lane) -> None
     ) -> T:
         def in_turn() -> T:
             name, model = library.model(job, request.model)
-            return work(model, m.FromModel(model=name, unread=_unread(model, request.text)))
+            return work(model, m.FromModel(model=name, unread=model.unread(request.text)))
 
         if not request.text.strip():
             raise InputError("the text is empty", remedy="Write a few words.")
@@ -111,7 +129,7 @@ def _add_question_routes(app: FastAPI, library: Library, networks: Lane) -> None
         """The boxes that a phrase most likely means, in a frame of `width` x `height`."""
 
         def work(model: Model, source: m.FromModel) -> m.Boxes:
-            regions = regions_in(request, model)
+            regions = library.objects(photos.id_in(request), model)
             boxes = model.ground(request.text, regions, top=request.top)
             return m.Boxes(**dict(source), width=regions.width, height=regions.height, boxes=boxes)
 
@@ -139,8 +157,8 @@ def _add_question_routes(app: FastAPI, library: Library, networks: Lane) -> None
             pixels = photos.pixels(photo_id, 2 * side) if photos.has_pixels(photo_id) else None
             caption = request.text
             if source.unread:
-                read = caption.removesuffix(source.unread)
-                caption = f"{read} [Too long. The model did not read: {source.unread.strip()}]"
+                read = caption.strip().removesuffix(source.unread)
+                caption = f"{read} [Too long. The model did not read: {source.unread}]"
             return Svg(attention_picture(pixels, regions, caption, attended, side, columns).svg())
 
         return await with_model("attention", request, work)
@@ -156,11 +174,3 @@ def _add_chart_route(app: FastAPI, library: Library) -> None:
             raise Refusal(404, "this server reads no charts", "Start it with --charts.")
         photo_id = library.photos.id_in(request)
         return await charts.run(lambda: reader.table(photo_id, request.max_tokens))
-
-
-def _unread(model: Model, text: str) -> str:
-    spans, most = (
-        model.tokenizer.split([text])[0].spans,
-        model.network.config.max_position_embeddings - 2,
-    )
-    return text[spans[most][0] :] if len(spans) > most else ""

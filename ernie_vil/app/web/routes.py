@@ -65,7 +65,7 @@ def _add_plain_routes(app: FastAPI, library: Library) -> None:
             captions=len(index.captions) if index else 0,
             photo_files=bool(index and index.photo_folder),
             uploads=library.takes_uploads,
-            similar=False,
+            similar=bool(index and not index.exact),
             charts=library.charts is not None,
             models={job: library.able(job) for job in JOBS},
             limits=asdict(library.limits),
@@ -84,7 +84,7 @@ def _add_plain_routes(app: FastAPI, library: Library) -> None:
     @app.post("/api/draw/graph", response_class=Svg)
     def draw_graph(request: m.Graph) -> Svg:
         """A caption's scene graph as a picture."""
-        return Svg(graph_svg(parse(request.text)))
+        return Svg(graph_svg(parse(request.text), request.width))
 
 
 def _add_photo_routes(app: FastAPI, library: Library) -> None:

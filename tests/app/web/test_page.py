@@ -5,22 +5,32 @@ import io
 import logging
 import re
 import shutil
+import threading
 from contextlib import ExitStack
+from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
+from scipy.special import expit
 
 import ernie_vil
+from ernie_vil.app import ready
 from ernie_vil.app.index import Index
 from ernie_vil.app.web import server
 from ernie_vil.app.web.guard import Limits
 from ernie_vil.app.web.library import Library
+from ernie_vil.core import hub
 from tests.app.browser import DESKTOP, PHONE, chromium, visit
 from tests.app.support import command
 from tests.app.web.support import CAPTIONS, MARKUP, NAMES, Dictation, running, serving
 from tests.app.web.visitor import Visitor
+from tests.core.test_hub import COMMITS, NEW
+from tests.core.test_hub import server as small_hub  # noqa: F401
+from tests.pix2struct.support import REFERENCE as CHARTS
+from tests.towers.support import TOWERS
 from tests.vision.support import noise, save_photos
 
 expect.set_options(timeout=60_000)
@@ -65,6 +75,12 @@ def user(browser, site, device):
     with visit(browser, site.url, device) as page:
         expect(page.locator("#gallery button")).to_have_count(24)
         yield Visitor(page)
+
+
+@pytest.fixture
+def tiny_ready(monkeypatch, tmp_path):
+    monkeypatch.setattr(ready, "FOLDER", tmp_path / "absent")
+    monkeypatch.setattr(ready, "DEFAULT", TOWERS)
 
 
 def test_a_visit_by_keyboard(browser, client, home):
@@ -314,7 +330,7 @@ def test_the_photo_and_its_tools_are_in_view_and_open_large(user):
         "a small book. Two white birds fly over a calm lake behind the tall trees.",
     )
     graph, width = page.locator("#result img"), user.width_of("#result img")
-    assert graph.bounding_box()["width"] == width
+    assert graph.bounding_box()["width"] == width <= page.locator("#result").bounding_box()["width"]
     graph.click()
     page.get_by_text("Zoom in").click()
     assert page.locator("#large img").bounding_box()["width"] >= max(width, window["width"] / 2)
@@ -324,7 +340,7 @@ def test_the_photo_and_its_tools_are_in_view_and_open_large(user):
     expect(name).to_be_in_viewport()
 
 
-def test_serving_a_plain_folder(browser, device, home, tmp_path, monkeypatch, caplog):
+def test_serving_a_plain_folder(browser, device, tiny_ready, tmp_path, monkeypatch, caplog):
     def look(app, listener):
         with running(app, listener) as client, visit(browser, client.url, device) as page:
             user = Visitor(page)
@@ -338,10 +354,93 @@ def test_serving_a_plain_folder(browser, device, home, tmp_path, monkeypatch, ca
     monkeypatch.setattr(server, "serve_until_stopped", look)
     monkeypatch.setattr(logging.getLogger("ernie_vil"), "propagate", True)
     caplog.set_level(logging.INFO, "ernie_vil")
-    command("serve", photos, "--model", home / "finder", "--port=0")
+    command("serve", photos, "--port=0")
     assert set(photos.rglob("*")) == files
     assert re.search(r"(?s)Indexing .*cache.*broken.jpg.*3 were new", caplog.text)
     shutil.rmtree(photos / "old")
-    command("serve", photos, "--model", home / "finder", "--port=0")
+    command("serve", photos, "--port=0")
     assert shown == [["a.png", "old/b.png", "old/c.png"], ["a.png"]]
     assert "0 were new" in caplog.text
+
+
+def test_cutting_similar_photos_and_the_parts_found(browser, device, tmp_path, monkeypatch):
+    model, query = ernie_vil.load(TOWERS), "a red bus near a man"
+    photos = save_photos(tmp_path / "photos", NAMES)
+    # Random towers are calibrated to nothing: make a photo pass if it is among the better three.
+    bar = np.sort(model.score(query, [photos / name for name in NAMES]))[1:3].mean()
+    monkeypatch.setattr(model, "probabilities_of", lambda scores, _: expit(scores - bar))
+    index = Index.build(tmp_path / "index", photos, model)
+    best = [hit.photo for hit in index.search(query)]
+    with (
+        serving(Library(index, [], Limits())) as client,
+        visit(browser, client.url, device) as page,
+    ):
+        user = Visitor(page)
+        user.search(query)
+        page.get_by_label("Which matches to show").select_option("50% or more")
+        expect(user.tiles).to_have_text(best[:3])
+        chips = page.locator("#gallery button").first.locator(".chip")
+        expect(chips).to_have_text(["bus", "man", "red", "near"])
+
+        texts = ["bus", "man", "red bus", "bus near man"]
+        bus, man, red, near = model.score(texts, index.regions(best[0]))
+        found = [bus >= bar, man >= bar, red >= max(bar, bus), near >= max(bar, bus, man)]
+        assert chips.evaluate_all("all => all.map(it => it.tagName != 'S')") == found
+        user.choose(best[0])
+        expect(user.rows).to_have_text([query, *texts])
+        verdicts = page.locator("#result .score").all_text_contents()[1:]
+        assert [it != "not found" for it in verdicts] == found
+
+        page.get_by_text("Similar photos").click()
+        expect(user.tiles).to_have_text([hit.photo for hit in index.search_similar(best[0])])
+        expect(user.tiles.first).to_be_in_viewport()
+
+
+def test_a_first_upload_fetches_the_ready_model(
+    browser,
+    device,
+    tiny_ready,
+    small_hub,  # noqa: F811
+    home,
+    monkeypatch,
+):
+    files = {file.name: file.read_bytes() for file in Path(TOWERS).iterdir() if file.is_file()}
+    monkeypatch.setitem(COMMITS, NEW, files)
+    monkeypatch.setattr(ready, "DEFAULT", "some/model")
+    library, may_fetch, fetch = Library.open(None, [], Limits()), threading.Event(), hub.fetch
+    monkeypatch.setattr(hub, "fetch", lambda *given: may_fetch.wait(60) and fetch(*given))
+    with serving(library) as client, visit(browser, client.url, device) as page:
+        user = Visitor(page)
+        expect(page.get_by_text("ernie-vil serve PHOTOS")).to_be_in_viewport()
+        user.upload(home / "outside.png")
+        assert not small_hub.requests
+
+        small_hub.refs["main"] = "gone"
+        user.ask("Match", "a dog", wait=False)
+        expect(page.locator("#working")).to_contain_text("it is downloaded")
+        may_fetch.set()
+        expect(page.locator("#tool-note.error")).to_contain_text("hub did not serve it")
+        small_hub.refs["main"] = NEW
+        user.ask("Match", "a dog")
+        chance = ernie_vil.load(TOWERS).probability("a dog", home / "outside.png")
+        expect(page.locator("#result .score").first).to_have_text(f"{chance:.0%}")
+    assert any(path.endswith("model.safetensors") for path in small_hub.requests)
+
+
+@pytest.mark.download
+def test_a_real_chart_that_reaches_the_token_limit(browser):
+    reader = ernie_vil.Pix2Struct.load(fast=True, max_patches=512)
+    with serving(Library(None, [], Limits(), reader)) as client, visit(browser, client.url) as page:
+
+        def with_a_low_limit(route):
+            route.continue_(post_data={"max_tokens": 20, **route.request.post_data_json})
+
+        page.route("**/chart/table", with_a_low_limit)
+        Visitor(page).upload(CHARTS / "harvest.png")
+        page.get_by_role("button", name="Read the table").click()
+        expect(page.locator("#tool-note.error")).to_contain_text("cut short", timeout=300_000)
+        expect(page.get_by_text("Download CSV")).to_have_attribute("download", "harvest.cut.csv")
+        expect(page.locator("#result")).not_to_contain_text("Oats")
+        page.get_by_text("Read with a higher limit").click()
+        expect(page.locator("#result tr").last).to_contain_text("Oats", timeout=120_000)
+        expect(page.get_by_text("Download CSV")).to_have_attribute("download", "harvest.csv")

@@ -18,15 +18,17 @@ function rows(found) {
 export const captions = (found) =>
   rows(found.captions.map((it) => [it.text, fit(it), it.probability]));
 
-export const answers = (found) => rows(found.answers.map((it) => [it.text, fit(it), it.score]));
+export const answers = (found) => rows(found.answers.map((it) => [it.text, fit(it), it.probability ?? it.score]));
 
 export const fillings = (found) => rows(found.fillings.map(({ words, probability }) => [
   words, `${(100 * probability).toFixed(1)}%`, probability,
 ]));
 
 export function parts({ photos: [found] }) {
-  const verdict = (it) => it.found === null ? "" : it.found ? "found · " : "not found · ";
-  const list = rows(found.map((it) => [it.text, verdict(it) + fit(it), it.probability]));
+  // A part's probability is mostly that of its objects, so only the verdict is shown.
+  const list = rows(found.map((it, at) => !at || it.found === null
+    ? [it.text, fit(it), it.probability]
+    : [it.text, it.found ? "✓ found" : "not found", Number(it.found)]));
   [...list.children].forEach((row, at) => {
     row.prepend(make("span", { className: `chip ${found[at].kind}` }, found[at].kind));
   });
