@@ -138,7 +138,7 @@ class Optimizer:
     def save(self, folder: Path | None) -> None:
         """Write the moments by parameter, however they are laid out. Other processes pass None."""
         for number, group in enumerate(groups_of(self._started_buckets(), _FILE_VALUES)):
-            arrays = {}
+            arrays: dict[str, np.ndarray] = {}
             for bucket in group:
                 for order, moment in enumerate(bucket.moments_or_zeros(), 1):
                     if bucket.owner is not None:

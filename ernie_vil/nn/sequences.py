@@ -49,7 +49,8 @@ class Sequences:
         indices += [np.flatnonzero(real), real] + ([] if choice is None else [rows[real]])
         table, owner, position, real_places, is_real, *origin = upload_indices(indices)
         mask = paddle.scale(is_real.astype("float32"), -MASKED, MASKED)
-        return cls(table, mask, owner, position, *origin or [None], {"unpad": real_places})
+        shared = origin[0] if origin else None
+        return cls(table, mask, owner, position, shared, {"unpad": real_places})
 
     def pad(self, x: Tensor) -> Tensor:
         """Packed [rows, width] to [S, L, width]."""

@@ -22,8 +22,8 @@ _ASK = "To get such a figure all the same, marked as that, add data.allow_traine
 def training_record(workflow: Workflow[Any], recipe: Recipe) -> TrainingRecord:
     """What a run's model will have seen. A new run refuses to validate on any of it."""
     record = TrainingRecord.read(recipe.model.init)
-    for split in workflow.training_splits(recipe):
-        record = record.adding(_digests(workflow, recipe, split, training=True))
+    for name in workflow.training_splits(recipe):
+        record = record.adding(_digests(workflow, recipe, name, training=True))
     split = recipe.data.validation
     if split and not saved_steps(recipe.train.output):
         overlap = record.overlap(_digests(workflow, recipe, split, training=False))

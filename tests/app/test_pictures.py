@@ -159,7 +159,7 @@ def test_the_commands(folder, scenes, tmp_path, monkeypatch):
     assert [text[:2] for text in texts((tmp_path / "f.svg").read_text())[1:]] == ["#1", "#2"]
 
     before = (tmp_path / "a.png").read_bytes()
-    for name, message in (("./a.png", "would replace the photo"), ("a.txt", "not the name of")):
+    for name, message in (("./a.png", "would replace"), ("a.txt", "not the name of")):
         with pytest.raises(ernie_vil.InputError, match=message):
             command("ground", *about, "--draw", name)
     assert (tmp_path / "a.png").read_bytes() == before

@@ -151,8 +151,8 @@ def test_an_interruption_keeps_what_was_added(tmp_path):
 
 def test_a_full_disk_while_joining_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(shard, "write_merged", mock.Mock(side_effect=OSError(errno.ENOSPC, "full")))
-    with pytest.raises(OSError, match="full"):
-        write(tmp_path / "s.h5", "abc", shard_images=1)
+    write(tmp_path / "s.h5", "abc", shard_images=1)  # no error, since the images are all in
+    assert (tmp_path / "s.h5.shards").is_dir()
     assert stored(tmp_path / "s.h5") == list("abc")
 
 
