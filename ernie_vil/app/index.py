@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.app.images import Image
 from ernie_vil.app.index_file import OWN_STORE, read_index
@@ -28,6 +27,7 @@ from ernie_vil.app.pairing import blocks
 from ernie_vil.app.results import at_least, best_first, require_top
 from ernie_vil.app.scorer import BLOCK, Scorer
 from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.features import FeatureSource
 from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
@@ -233,7 +233,7 @@ class Index:
                 return rows[:top], cosines[rows[:top]] / self.scorer.facts.temperature
         work = list(blocks(rows, BLOCK))
         if len(work) > 1:
-            work = tqdm(work, "Scoring", leave=False, disable=None, delay=2)  # type: ignore[assignment]
+            work = progress_bar(work, "Scoring")  # type: ignore[assignment]
         scores = np.concatenate([score(some) for some in work])
         best = best_first(scores, top)
         return [rows[at] for at in best], scores[best]

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from ernie_vil.app import ready
 from ernie_vil.app.index_file import FILE, OWN_STORE, Contents, IndexCard, read_index, write_index
@@ -19,6 +18,7 @@ from ernie_vil.app.tower_scorer import open_scorer
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import atomic_path, require_file
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.features import FeatureSource
 from ernie_vil.data.shard import decode
 from ernie_vil.data.store_reader import Store, is_store, shard_folder
@@ -239,6 +239,6 @@ def _vectors(
         else:
             new.append(row)
     if vectors.size:
-        for rows in tqdm(list(blocks(new, BLOCK)), activity, leave=False, disable=None, delay=2):
+        for rows in progress_bar(list(blocks(new, BLOCK)), activity):
             vectors[list(rows)] = embed(rows)
     return vectors, len(new)

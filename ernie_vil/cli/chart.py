@@ -62,10 +62,10 @@ def reported(
     names: Sequence[str], results: Iterable["Generated | InputError"]
 ) -> Iterator[tuple[str, "Generated"]]:
     """The good results. An image that cannot be read is named, and fails the command at its end."""
-    from tqdm import tqdm
+    from ernie_vil.core.progress import progress_bar
 
-    failed, quiet = 0, True if len(names) == 1 else None
-    with tqdm(total=len(names), unit="image", disable=quiet, leave=False) as bar:
+    failed, quiet = 0, len(names) == 1
+    with progress_bar(None, "Reading", len(names), unit="images", hidden=quiet) as bar:
         for name, result in zip(names, results, strict=True):
             if isinstance(result, InputError) and len(names) == 1:
                 raise result

@@ -38,10 +38,9 @@ def parse(
     FILE has one caption a line, or is a table with a column `caption` or `text`. Without it,
     captions come from standard input. Each gives one line of JSON, in the same order.
     """
-    from tqdm import tqdm
-
     from ernie_vil.core.errors import InputError
     from ernie_vil.core.files import STANDARD_INPUT, atomic_path, write_text
+    from ernie_vil.core.progress import progress_bar
     from ernie_vil.formats.captions import read_captions
     from ernie_vil.scene_graph.drawing import graph_svg
     from ernie_vil.scene_graph.model import BUNDLED
@@ -71,8 +70,8 @@ def parse(
             lines = stack.enter_context(stack.enter_context(atomic_path(out)).open("wb"))
         runs = ([text] for text in part) if typed else [part]  # answer a person line by line
         graphs = (graph for run in runs for graph in parse_captions(run, model or BUNDLED))
-        quiet = True if typed or lines.isatty() else None
-        shown = tqdm(graphs, total=end and end - start, unit=" captions", delay=2, disable=quiet)
+        quiet = typed or lines.isatty()
+        shown = progress_bar(graphs, "Parsing", end and end - start, unit="captions", hidden=quiet)
         for number, graph in enumerate(shown, start + 1):
             line = json.dumps(graph.to_record(), ensure_ascii=False)
             lines.write(line.encode(errors="backslashreplace") + b"\n")  # a JSON escape too

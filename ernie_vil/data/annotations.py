@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.array_cache import (
     Arrays,
     Ragged,
@@ -230,7 +230,7 @@ class _Part:
 
 def _store(reader: Reader[Any], source: Source) -> Iterator[Arrays]:
     photos: dict[str, int] = {}
-    rows = tqdm(reader.read(source), f"Reading {reader.noun}", disable=None, delay=2)
+    rows = progress_bar(reader.read(source), f"Reading {reader.noun}")
     for chunk in chunked(rows, _CHUNK):
         records = ({field.name: getattr(row, field.name) for field in fields(row)} for row in chunk)
         yield {

@@ -9,10 +9,10 @@ from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.array_cache import (
     Arrays,
     Ragged,
@@ -230,7 +230,7 @@ class _Part:
 
     def _tokenise_from(self, photos: dict[str, int], first_chunk: int) -> Iterator[Arrays]:
         captions = read_captions(self.source.path, self.source.split)
-        progress = iter(tqdm(captions, "Reading captions", unit="", disable=None, delay=2))
+        progress = iter(progress_bar(captions, "Reading captions"))
         for caption in islice(progress, first_chunk * _CHUNK):
             photos.setdefault(caption.image, len(photos))
         for chunk in chunked(progress, _CHUNK):
@@ -247,7 +247,7 @@ class _Part:
 
     def _parse(self, first_chunk: int) -> Iterator[Arrays]:
         left = range(len(self.texts))[first_chunk * _CHUNK :]
-        graphs = tqdm(self._graphs(left), "Parsing", len(left), unit="", disable=None, delay=2)
+        graphs = progress_bar(self._graphs(left), "Parsing", len(left))
         for chunk in chunked(graphs, _CHUNK):
             pieces = self.tokenizer.split([graph.text for graph in chunk])
             rows = [locate_nodes(graph, p.spans) for graph, p in zip(chunk, pieces, strict=True)]

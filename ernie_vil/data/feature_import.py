@@ -10,11 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import read_lines, write_text
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.core.runtime import thread_count
 from ernie_vil.data.features import feature_files, identity_of, require_like
 from ernie_vil.data.identity import FeatureIdentity, common_identity
@@ -87,7 +86,7 @@ def import_features(
         checksums = {} if replace else _stored_checksums(out)
         converted = _in_parallel(entries, layout)
         total = len(wanted) if wanted else None
-        for entry, row in tqdm(converted, "Importing", total, unit=" images", disable=None):
+        for entry, row in progress_bar(converted, "Importing", total, unit="images"):
             if isinstance(row, InputError):
                 reject(row)
             elif (earlier := checksums.get(key := encode(row.image_id))) is None:
@@ -172,7 +171,7 @@ def _listed_ids(
     if not lines:
         raise InputError("lists no images", only, remedy="Write one image id or file name a line.")
     entries = (entry for path in files for entry in _entries(path))
-    ids = [entry.image_id for entry in tqdm(entries, "Reading ids", delay=2, disable=None)]
+    ids = [entry.image_id for entry in progress_bar(entries, "Reading ids")]
     positions = NameIndex(lambda: ids).find(list(lines), lambda position: decode(ids[position]))
     absent = [name for name, position in zip(lines, positions, strict=True) if position < 0]
     remedy = f"Add the files that hold the {len(absent):,} absent of these ids, or use --skip-bad."

@@ -8,9 +8,9 @@ from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.array_cache import Arrays, cached_arrays, key_of
 from ernie_vil.data.identity import FeatureIdentity, common_identity, differences
 from ernie_vil.data.image_names import NameIndex, ambiguous
@@ -173,7 +173,7 @@ class _Published:
         return decode(self.ids()[position])
 
     def photo_digests(self, positions: np.ndarray) -> np.ndarray:
-        shown = tqdm(positions.tolist(), "Identifying photos", leave=False, disable=None, delay=2)
+        shown = progress_bar(positions.tolist(), "Identifying photos")
         return as_digests(features_digest(self.read(position).features) for position in shown)
 
     def read(self, position: int) -> Regions:

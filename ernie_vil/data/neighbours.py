@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from tqdm import tqdm
+
+from ernie_vil.core.progress import progress_bar
 
 MOST_EXACT_ITEMS = 50_000
 """Up to here every pair is compared, which takes about a minute."""
@@ -21,7 +22,7 @@ def nearest_others(queries: np.ndarray, items: np.ndarray, count: int) -> np.nda
 
 def _exactly(queries: np.ndarray, items: np.ndarray, count: int) -> np.ndarray:
     found, step = np.empty((len(items), count), np.int32), max(1, _SCORES_IN_BLOCK // len(items))
-    for start in tqdm(range(0, len(items), step), "Mining", leave=False, disable=None, delay=2):
+    for start in progress_bar(range(0, len(items), step), "Mining"):
         distances = -queries[start : start + step] @ items.T
         np.fill_diagonal(distances[:, start:], np.inf)
         nearest = np.argpartition(distances, count - 1)[:, :count]
@@ -42,7 +43,7 @@ def _in_clusters(queries: np.ndarray, items: np.ndarray, count: int) -> np.ndarr
     index.add(items)
     faiss.extract_index_ivf(index).nprobe = _SEARCHED_CLUSTERS
     found = np.empty((total, count), np.int32)
-    for start in tqdm(range(0, total, _QUERIES_IN_BLOCK), "Mining", leave=False, disable=None):
+    for start in progress_bar(range(0, total, _QUERIES_IN_BLOCK), "Mining"):
         _, nearest = index.search(queries[start : start + _QUERIES_IN_BLOCK], count + 1)
         own = np.arange(start, start + len(nearest))[:, None]
         others = np.argsort(nearest == own, kind="stable")[:, :count]

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import paddle
-from tqdm import tqdm
 
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.engine import processes
 
 Item = TypeVar("Item")
@@ -22,7 +22,7 @@ def predict_in_shares(
     Each process passes its own run of the items to `predict`, which batches them as it likes.
     """
     own = processes.share_of(range(len(items)), processes.rank(), processes.count())
-    shown = tqdm(own, "Predicting", leave=False, disable=processes.rank() > 0 or None, delay=2)
+    shown = progress_bar(own, "Predicting", hidden=processes.rank() > 0)
     with paddle.no_grad():
         results = list(predict(items[at] for at in shown))
     return [result for share in processes.gather_objects(results) for result in share]

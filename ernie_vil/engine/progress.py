@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from ernie_vil.core.progress import LINE_SECONDS
 from ernie_vil.engine import processes
 from ernie_vil.engine.stepper import Update
-
-_LINE_SECONDS = 30  # between lines when standard error is a file, where a bar would be noise
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ class Progress:
         )
         self._bar.set_postfix_str(status, refresh=False)
         self._bar.update()
-        due = done == self._first + 1 or time.monotonic() - self._last_line > _LINE_SECONDS
+        due = done == self._first + 1 or time.monotonic() - self._last_line > LINE_SECONDS
         if self._bar.disable and due:
             self._last_line = time.monotonic()
             left = sum(self._seconds.values()) / (done - self._first) * (self._steps - done)

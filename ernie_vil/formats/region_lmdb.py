@@ -13,9 +13,9 @@ from typing import Any
 import lmdb
 import msgpack
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.formats import safe_pickle
 from ernie_vil.formats.big_file import BigFile, derived_folder
 from ernie_vil.formats.region_tsv import decode_record
@@ -93,7 +93,7 @@ class RegionLmdb:
 
     def _with_progress(self) -> Iterator[int]:
         label = f"Indexing {self.path}"
-        return iter(tqdm(range(len(self)), label, unit=" images", delay=2, disable=None))
+        return iter(progress_bar(range(len(self)), label, unit="images"))
 
     def _record(self, position: int) -> tuple[str, dict[str, Any]]:
         key = _text(self._keys[position])

@@ -10,10 +10,10 @@ from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_blocks, require_file
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.core.text import split_lines
 from ernie_vil.formats.big_file import BigFile, derived_folder
 from ernie_vil.formats.filelist import expand_parts
@@ -121,7 +121,7 @@ def _write_index(path: Path, folder: Path) -> None:
     with ExitStack() as files:
         keys = files.enter_context((folder / "keys").open("wb"))
         copy = files.enter_context((folder / "unpacked").open("wb")) if _is_gzipped(path) else None
-        rows = tqdm(scan_rows(path), f"Indexing {path.name}", unit=" rows", delay=2, disable=None)
+        rows = progress_bar(scan_rows(path), f"Indexing {path.name}", unit="rows")
         for line, offset, row in rows:
             places.extend((line, copy.tell() if copy else offset, len(row)))
             keys.write(first_field(row) + b"\n")

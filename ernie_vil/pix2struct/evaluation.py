@@ -8,10 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import write_json, write_text
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.pix2struct.metrics.generated import score_texts
 from ernie_vil.pix2struct.pairs import Pair, pair_digests
 from ernie_vil.pix2struct.patches import Request, open_picture
@@ -35,7 +34,7 @@ def evaluate(
     _scores(pairs, [""] * len(pairs), scored)  # a faulty reference fails before the long part
     results = predict(model, _shuffled(pairs) if shuffle_images else pairs, max_tokens)
     answers, errors = [], []
-    for result in tqdm(results, total=len(pairs), unit="example", disable=None):
+    for result in progress_bar(results, "Evaluating", len(pairs), unit="examples", leave=True):
         if isinstance(result, InputError):
             errors.append(result)
             result = Generated("", True, 0, 0)

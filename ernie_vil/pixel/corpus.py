@@ -5,10 +5,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_lines, require_file
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data import array_cache
 from ernie_vil.formats.tables import read_table
 from ernie_vil.pixel.formats.conll import read_sentences
@@ -34,7 +33,7 @@ def read_rows(path: Path, renderer: Renderer, patches: int) -> Corpus:
     """Lines are joined while they fit in a row, and never across a blank line."""
 
     def build() -> Iterator[array_cache.Arrays]:
-        lines = tqdm(_lines(path), f"Packing {path.name}", unit=" lines", delay=2, disable=None)
+        lines = progress_bar(_lines(path), f"Packing {path.name}", unit="lines")
         rows = _packed(lines, renderer, patches)
         if not (some := list(islice(rows, _ROWS_AT_ONCE))):
             raise InputError("holds no text", path, remedy="Write a sentence or paragraph a line.")

@@ -12,8 +12,8 @@ import numpy as np
 import paddle
 from paddle import Tensor
 from pydantic import Field
-from tqdm import tqdm
 
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.core.settings import DropoutRate, Settings, Share
 from ernie_vil.data.array_cache import Arrays, Ragged, cached_arrays, key_of, ragged
 from ernie_vil.data.corpus import Corpus
@@ -121,9 +121,7 @@ class AlignTask(CaptionTask[AlignInputs]):
     def _read_captions(self) -> Iterator[Arrays]:
         self.model.eval()
         everything = range(len(self.corpus))
-        for start in tqdm(
-            everything[::_ENCODED_AT_ONCE], "Encoding captions", leave=False, disable=None
-        ):
+        for start in progress_bar(everything[::_ENCODED_AT_ONCE], "Encoding captions"):
             texts = pack_texts(self.corpus, everything[start : start + _ENCODED_AT_ONCE])
             with paddle.no_grad():
                 states = self.model.encoder.read_texts(texts).states.numpy()

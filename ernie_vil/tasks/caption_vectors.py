@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import paddle
-from tqdm import tqdm
 
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.engine import processes
@@ -78,7 +78,7 @@ def _encode_all(
     starts: Sequence[int] = range(0, len(items), _ENCODED_AT_ONCE)
     if not alone:
         starts = processes.share_of(starts, processes.rank(), processes.count())
-    starts = tqdm(starts, activity, leave=False, disable=processes.rank() > 0 or None, delay=2)  # type: ignore[assignment]
+    starts = progress_bar(starts, activity, hidden=processes.rank() > 0)  # type: ignore[assignment]
     own = [encode(items[start : start + _ENCODED_AT_ONCE]).numpy() for start in starts]
     shares = [own] if alone else processes.gather_objects(own)
     return np.concatenate([block for blocks in shares for block in blocks])

@@ -13,9 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from tqdm import tqdm
-
 from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.core.runtime import thread_count
 from ernie_vil.data.identity import FeatureIdentity
 from ernie_vil.data.image_names import NameIndex
@@ -149,7 +148,7 @@ def _update(
     threads, size = thread_count(), extractor.batch_size
     with (
         _workers(threads, extractor.uses_paddle) as pool,
-        tqdm(total=len(files), unit="photo", disable=None) as progress,
+        progress_bar(None, "Extracting", len(files), unit="photos", leave=True) as progress,
     ):
         work = needed(_map_ahead(pool, load, files, 2 * size * threads))
         batches = iter(lambda: list(islice(work, size)), [])

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from tqdm import tqdm
-
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import atomic_path, file_digest, write_json
 from ernie_vil.core.model_folder import CARD
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data import training_record
 from ernie_vil.model.building import load_model
 from ernie_vil.model.export.graphs import graphs_of
@@ -35,7 +34,7 @@ def export_model(
     weights, digests = dict(model.named_parameters()), {}
     with atomic_path(out) as folder:
         folder.mkdir()
-        for name, graph in tqdm(graphs_of(model).items(), "Exporting", leave=False, disable=None):
+        for name, graph in progress_bar(graphs_of(model).items(), "Exporting"):
             translated = translate(name, graph, weights)
             # The others run once for each text or image, or on one row of a pair. In float32
             # they cost little, and the shortlist loses nothing.

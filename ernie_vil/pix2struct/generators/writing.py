@@ -11,10 +11,10 @@ from random import Random
 from typing import NamedTuple, Protocol, TypeVar
 
 from PIL import Image
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path, write_json
+from ernie_vil.core.progress import progress_bar
 
 FORMAT_VERSION = 1
 _HELD_OUT_ONE_IN = 10
@@ -90,7 +90,7 @@ def write_examples(
             pool = ProcessPoolExecutor(workers, context, _receive, (generator,))
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(_write_part, parts)
-        progress = stack.enter_context(tqdm(total=train + val, unit="image", disable=None))
+        progress = stack.enter_context(progress_bar(None, "Generating", train + val, unit="images"))
         for part, lines in zip(parts, results, strict=True):
             with (folder / part.split / "pairs.jsonl").open("a", encoding="utf-8") as file:
                 file.writelines(lines)

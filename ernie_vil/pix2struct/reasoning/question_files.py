@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import cache_folder, file_digest, parse_json
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.formats.tables import read_table
 from ernie_vil.metrics.intervals import percent_report
 from ernie_vil.pix2struct.metrics.answers import relaxed_accuracy
@@ -87,7 +87,7 @@ def _complete_file(
                 raise InputError(problem, out, remedy="Choose another --out.")
     answers = _answers(asker, list(waiting.values()), known, parallel)
     with out.open("a", encoding="utf-8") as file:
-        for pair, answer in tqdm(answers, total=len(waiting), unit="question", disable=None):
+        for pair, answer in progress_bar(answers, "Answering", len(waiting), unit="questions"):
             fields = asdict(answer)
             row = {**stamp, "chart": pair.image.name, "sha256": digests[pair.image]}
             row |= {"question": pair.prompt, "target": pair.targets, "kind": pair.kind}

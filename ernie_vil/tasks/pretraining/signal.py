@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator
-from tqdm import tqdm
 
 from ernie_vil import supervision
 from ernie_vil.core.errors import suggest
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.core.settings import Settings, Share
 from ernie_vil.data.array_cache import (
     Arrays,
@@ -112,7 +112,7 @@ class Signal:
         sample = np.random.default_rng(0).permutation(len(captions))[:_PHOTOS_TO_LEARN_FROM]
         generator = Generator(self._graphs([captions[photo] for photo in np.sort(sample)]))
         work = zip(positions, captions, self._graphs(captions), strict=True)
-        photos = iter(tqdm(work, "Generating", len(captions), leave=False, disable=None, delay=2))
+        photos = iter(progress_bar(work, "Generating", len(captions)))
         while chunk := list(islice(photos, _PHOTOS_IN_CHUNK)):
             rows: dict[str, list[tuple[int, Item]]] = {kind: [] for kind in _KINDS}
             for position, own, graphs in chunk:

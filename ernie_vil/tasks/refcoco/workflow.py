@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.packing import PackedBatch
 from ernie_vil.data.training_record import Digests
 from ernie_vil.engine import processes
@@ -94,7 +94,7 @@ def check(recipe: RefcocoRecipe, split: str) -> Metrics:
     candidates = Candidates(recipe, [split], training=training)
     labelled = candidates.rows.is_labelled(required=training or split == recipe.data.validation)
     found = candidates.rows.summary(read_tokenizer(recipe.model))
-    items = tqdm(range(len(candidates.rows)), "Reading boxes", leave=False, disable=None, delay=2)
+    items = progress_bar(range(len(candidates.rows)), "Reading boxes")
     overlaps = [candidates.of(item)[2] for item in items]
     found["mean_candidates"] = round(float(np.mean(list(map(len, overlaps)))), 1)
     if labelled:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.array_cache import cached_arrays, key_of
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.data.negatives import read_pool
@@ -48,7 +48,7 @@ def mine(model: ErnieVil | None, corpus: Corpus, size: int) -> np.ndarray:
         queries = np.zeros_like(photos)
         np.add.at(queries, photo_of, caption_vectors(model, corpus, alone=True))
     else:
-        reading = tqdm(positions.tolist(), "Reading features", leave=False, disable=None, delay=2)
+        reading = progress_bar(positions.tolist(), "Reading features")
         photos = np.stack([corpus.features.read(at).features.sum(0, np.float32) for at in reading])
         queries = photos = photos / np.linalg.norm(photos, axis=1, keepdims=True).clip(1e-12)
     return nearest_others(queries, photos, size)

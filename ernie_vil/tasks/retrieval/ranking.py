@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-from tqdm import tqdm
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.corpus import Corpus
 from ernie_vil.engine import processes
 from ernie_vil.model.network import ErnieVil
@@ -82,13 +82,7 @@ def _match(
     own_starts = range(0, len(chosen), _CAPTIONS_IN_PIECE)[processes.rank() :: processes.count()]
     total = sum(int(chosen[start : start + _CAPTIONS_IN_PIECE].sum()) for start in own_starts)
     own = {}
-    with tqdm(
-        desc="Scoring",
-        total=total,
-        unit=" pairs",
-        leave=False,
-        disable=processes.rank() > 0 or None,
-    ) as bar:
+    with progress_bar(None, "Scoring", total, unit="pairs", hidden=processes.rank() > 0) as bar:
         for left in range(0, chosen.shape[1], _PHOTOS_IN_MEMORY):
             images = None
             for top in own_starts:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.array_cache import (
     Arrays,
     Ragged,
@@ -143,7 +143,7 @@ class _File:
 
     def _read(self) -> Iterator[Arrays]:
         photos: dict[tuple[str, str], int] = {}
-        rows = tqdm(read_vcr(self.path), "Reading questions", unit="", disable=None, delay=2)
+        rows = progress_bar(read_vcr(self.path), "Reading questions")
         for chunk in chunked(rows, _CHUNK):
             names = [(q.img_fn or q.img_id, q.lmdb_key) for q in chunk]
             texts = (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.training_record import Digests
 from ernie_vil.engine import processes
 from ernie_vil.formats.id_lists import require_same_ids
@@ -106,7 +106,7 @@ def check(recipe: VcrRecipe, split: str) -> Metrics:
     wording = Wording(read_tokenizer(recipe.model), recipe)
     measures = np.empty((len(examples), 2, 4, 2), np.int32)
     labelled = 0
-    for item in tqdm(range(len(examples)), "Measuring", leave=False, disable=None, delay=2):
+    for item in progress_bar(range(len(examples)), "Measuring"):
         question = examples.question(item)
         labelled += question.is_labelled
         measures[item] = [
