@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
-from scipy.special import expit
 
 import ernie_vil
 from ernie_vil.app import ready
@@ -368,7 +367,7 @@ def test_cutting_similar_photos_and_the_parts_found(browser, device, tmp_path, m
     photos = save_photos(tmp_path / "photos", NAMES)
     # Random towers are calibrated to nothing: make a photo pass if it is among the better three.
     bar = np.sort(model.score(query, [photos / name for name in NAMES]))[1:3].mean()
-    monkeypatch.setattr(model, "probabilities_of", lambda scores, _: expit(scores - bar))
+    monkeypatch.setattr(model, "probabilities_of", lambda scores, _: (scores >= bar) * 1.0)
     index = Index.build(tmp_path / "index", photos, model)
     best = [hit.photo for hit in index.search(query)]
     with (

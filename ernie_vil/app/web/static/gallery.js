@@ -110,7 +110,7 @@ function byDate(one, other) {
 function describe(photos, total, hidden) {
   const undated = order() && photos.length && !photos[0].taken ? " None has a date." : "";
   if (!isSearch()) return `${photos.length} of ${counted(total, "photo")}.${undated}`;
-  const what = place.q ? `for “${place.q}”` : "like the photo";
+  const what = place.q ? `for “${place.q}”` : "similar photos";
   if (!total) return hidden ? `No photo is that good a match ${what}.` : "There is no other photo.";
   const cut = hidden ? ` ${counted(hidden, "poor one")} hidden.` : "";
   return `${photos.length} of the best ${total} ${what}.${cut}${undated}`;
