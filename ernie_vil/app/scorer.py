@@ -65,6 +65,8 @@ class Scorer(ABC):
         self.folder, self.tokenizer, self.reader, self.facts = folder, tokenizer, reader, facts
         self.progress = False
         """Set it to show a progress bar in long calls."""
+        self.warns_of_cuts = True
+        """Clear it if you report long texts yourself, with `unread`."""
 
     @property
     @abstractmethod
@@ -202,7 +204,8 @@ class Scorer(ABC):
             self.facts.whole_pieces,
         )
         ids = [blanks.masked_ids(t, tokenizer, limit) if blank else tokenizer.ids(t) for t in texts]
-        if not quiet and (cut := sum(len(pieces) > whole for pieces in ids)):
+        cut = sum(len(pieces) > whole for pieces in ids)
+        if cut and self.warns_of_cuts and not quiet:
             logger.warning(f"Texts cut to the {whole} word pieces that the model reads: {cut}.")
         return Texts.pack([tokenizer.frame(pieces, limit) for pieces in ids])
 

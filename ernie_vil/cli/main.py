@@ -28,6 +28,8 @@ COMMANDS: dict[str, str] = {
     "train-photos": "train_photos",
     "index": "search",
     "search": "search",
+    "score": "bulk",
+    "embed": "bulk",
     "ask": "questions",
     "ground": "questions",
     "cloze": "cloze",

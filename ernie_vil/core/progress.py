@@ -4,12 +4,11 @@ import io
 import logging
 import sys
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 
 LINE_SECONDS = 30
 _COUNTED = "{desc}: {n}{unit} in {elapsed}"
@@ -22,7 +21,7 @@ class _LoggedLines(tqdm):
 
 
 def progress_bar(
-    items: Iterable[T] | None,
+    items: Iterable[Any] | None,
     activity: str,
     total: int | None = None,
     *,
@@ -30,7 +29,7 @@ def progress_bar(
     initial: int = 0,
     leave: bool = False,
     hidden: bool = False,
-) -> "tqdm[T]":
+) -> "tqdm[Any]":
     """Iterate over it, or with no `items` call its `update`. A quick stage shows nothing.
 
     `leave` keeps the finished bar on the terminal.

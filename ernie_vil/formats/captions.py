@@ -132,6 +132,19 @@ def read_captions(path: Path, split: str | None = None) -> Iterator[Caption]:
         raise InputError("holds no captions", path, remedy="Check that this is the right file.")
 
 
+def caption_table(path: Path) -> Iterator[Row] | None:
+    """Every row, whole, of a table that names `image` and `caption`. None for other layouts."""
+    if path.is_dir() or is_filelist(path) or path.suffix.lower() == ".tar":
+        return None
+    lines = first_lines(path)
+    if _special_reader(path, lines, SplitFilter(None, path)):
+        return None
+    if not (names := _column_names(lines, _REQUIRED)):
+        return None
+    _report_unread_columns(names, path)
+    return read_table(path, _REQUIRED, whole=True)
+
+
 def caption_files(path: Path) -> list[Path]:
     """Every file whose content decides what `read_captions` yields, for cache keys."""
     if is_filelist(path):
@@ -155,14 +168,8 @@ def _read_part(path: Path, wanted: SplitFilter) -> Iterator[Caption]:
         pairs = enumerate(img2dataset.read_pairs(path), 1)
         return (Caption(image, "", text, number) for number, (image, text) in pairs)
     lines = first_lines(path)
-    if is_document(lines, "images", "annotations"):
-        document = read_json(path)
-        if _is_official(document, "annotations", "image_id"):
-            return _read_coco(document, path)
-        if _is_official(document, "images", "sentences"):
-            return _read_karpathy(document, path, wanted)
-    if lines and _KAGGLE_HEADER.fullmatch(lines[0]):
-        return _read_layout(path, _KAGGLE)
+    if captions := _special_reader(path, lines, wanted):
+        return captions
     if names := _column_names(lines, _REQUIRED):
         _report_unread_columns(names, path)
         return _read_named_columns(path, _REQUIRED, wanted)
@@ -182,6 +189,19 @@ def _read_part(path: Path, wanted: SplitFilter) -> Iterator[Caption]:
         )
         raise InputError(problem, path, remedy=_HEADER_REMEDY)
     return _read_named_columns(path, _REQUIRED, wanted)
+
+
+def _special_reader(path: Path, lines: list[str], wanted: SplitFilter) -> Iterator[Caption] | None:
+    """For the published layouts that could be taken for a plain table."""
+    if is_document(lines, "images", "annotations"):
+        document = read_json(path)
+        if _is_official(document, "annotations", "image_id"):
+            return _read_coco(document, path)
+        if _is_official(document, "images", "sentences"):
+            return _read_karpathy(document, path, wanted)
+    if lines and _KAGGLE_HEADER.fullmatch(lines[0]):
+        return _read_layout(path, _KAGGLE)
+    return None
 
 
 def _is_official(document: dict[str, Any], key: str, mark: str) -> bool:

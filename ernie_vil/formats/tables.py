@@ -54,6 +54,8 @@ class Row:
     """Where the row starts; in a JSON document, its position in the list, from 1."""
     in_document: bool = False
     number_reader: NumberReader = field(default_factory=NumberReader, repr=False, compare=False)
+    whole: tuple[Sequence[str], Sequence[Any]] = field(default=((), ()), repr=False, compare=False)
+    """The names and the cells as the file has them, also those that were not asked for."""
 
     def has(self, name: str) -> bool:
         if isinstance(value := self.values.get(name), _Cells):
@@ -138,17 +140,23 @@ class Row:
 
 
 def read_table(
-    path: Path, required: Columns, optional: Columns | None = None, *, literal_tabs: bool = False
+    path: Path,
+    required: Columns,
+    optional: Columns | None = None,
+    *,
+    literal_tabs: bool = False,
+    whole: bool = False,
 ) -> Iterator[Row]:
     """Stream the rows of a table, with values under the keys of `required` and `optional`.
 
     Names match in any letter case, with or without spaces, dashes and underscores.
     Other columns are ignored, as are blank rows and a title above the header.
     With `literal_tabs`, a quote in a tab-separated file is text and never opens a cell.
+    With `whole`, the other columns of a Parquet file are read too, for `Row.whole`.
     """
     columns = {**required, **(optional or {})}
     if parquet.is_parquet(path):
-        yield from _parquet_rows(path, required, columns)
+        yield from _parquet_rows(path, required, columns, whole)
         return
     lines = _lines(path)
     first = next(((number, text) for number, text in lines if text.strip()), None)
@@ -213,14 +221,14 @@ def _json_rows(lines: Lines, path: Path, required: Columns, columns: Columns) ->
     return _named_rows(enumerate(listed, 1), path, required, columns, in_document=True)
 
 
-def _parquet_rows(path: Path, required: Columns, columns: Columns) -> Iterator[Row]:
+def _parquet_rows(path: Path, required: Columns, columns: Columns, whole: bool) -> Iterator[Row]:
     names = parquet.column_names(path)
     places = match_columns(names, columns)
     if missing := [name for name in required if name not in places]:
         problem = f"no {' or '.join(missing)} among the Parquet columns {list_some(names, 8)}"
         raise InputError(problem, path, remedy=f"Name its columns {', '.join(required)}.")
     wanted = [names[place] for place in sorted({*chain.from_iterable(places.values())})]
-    records = enumerate(parquet.read_columns(path, wanted), 1)
+    records = enumerate(parquet.read_columns(path, names if whole else wanted), 1)
     return _named_rows(records, path, required, columns, in_document=True)
 
 
@@ -244,7 +252,8 @@ def _named_rows(
             if missing := [name for name in required if name not in places]:
                 problem = f"no {' or '.join(missing)} among the keys {list_some(keys, 8)}"
                 raise row.error(problem, header_remedy(required))
-        row.values = _pick(list(record.values()), places)
+        cells = list(record.values())
+        row.values, row.whole = _pick(cells, places), (keys or (), cells)
         yield row
 
 
@@ -253,7 +262,8 @@ def _delimited_rows(
 ) -> Iterator[Row]:
     header, numbers = read_header(lines, path, required, columns), NumberReader()
     for number, cells in read_records(lines, header, path, literal_tabs=literal_tabs):
-        yield Row(_pick(list(map(str.strip, cells)), header.places), path, number, False, numbers)
+        values = _pick(list(map(str.strip, cells)), header.places)
+        yield Row(values, path, number, False, numbers, (header.names, cells))
     if header.separator == ";":  # Excel's choice wherever the comma marks decimals
         numbers.require_decimal_points()
 

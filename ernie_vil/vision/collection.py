@@ -9,10 +9,12 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import islice
+from itertools import chain
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.progress import progress_bar
 from ernie_vil.core.runtime import thread_count
@@ -125,9 +127,42 @@ def _update(
     failed: dict[str, InputError],
     strict: bool,
 ) -> None:
+    def pass_over(file: PhotoFile, error: InputError | None) -> None:
+        progress.update()
+        if error is None:
+            summary.unchanged += 1
+            return
+        failed[file.id] = error
+        if strict:
+            raise error
+        summary.skipped[file.id] = error.problem
+
+    with (
+        progress_bar(None, "Extracting", len(files), unit="photos", leave=True) as progress,
+        describing(extractor, files, pass_over, given, writer.digests) as described,
+    ):
+        for regions, digest in described:
+            writer.add(regions, digest)
+            summary.extracted += 1
+            progress.update()
+
+
+@contextmanager
+def describing(
+    extractor: Extractor,
+    files: Sequence[PhotoFile],
+    pass_over: Callable[[PhotoFile, InputError | None], None],
+    given: Mapping[str, GivenBoxes] = MappingProxyType({}),
+    digests: Mapping[str, str] = MappingProxyType({}),
+) -> Iterator[Iterator[tuple[Regions, str]]]:
+    """A stream of each photo's regions and digest, in order, decoded and described on every core.
+
+    `pass_over` is told of the rest: with the error, or with None if `digests` shows no change.
+    """
+
     def load(file: PhotoFile) -> _Work | InputError | None:
         try:
-            return _load(file, given.get(file.id), writer.digests.get(file.id), extractor)
+            return _load(file, given.get(file.id), digests.get(file.id), extractor)
         except InputError as error:
             return error
 
@@ -135,34 +170,18 @@ def _update(
         for file, outcome in zip(files, loaded, strict=True):
             if isinstance(outcome, _Work):
                 yield outcome
-                continue
-            progress.update()
-            if outcome is None:
-                summary.unchanged += 1
-                continue
-            failed[file.id] = outcome
-            if strict:
-                raise outcome
-            summary.skipped[file.id] = outcome.problem
+            else:
+                pass_over(file, outcome)
 
     threads, size = thread_count(), extractor.batch_size
-    with (
-        _workers(threads, extractor.uses_paddle) as pool,
-        progress_bar(None, "Extracting", len(files), unit="photos", leave=True) as progress,
-    ):
-        work = needed(_map_ahead(pool, load, files, 2 * size * threads))
-        batches = iter(lambda: list(islice(work, size)), [])
+    with _workers(threads, extractor.uses_paddle) as pool:
+        batches = chunked(needed(_map_ahead(pool, load, files, 2 * size * threads)), size)
         describe = partial(_describe, extractor)
         # A GPU is fed by this thread alone, while the workers decode.
         on_gpu = extractor.encoder.on_gpu
-        done = (
+        yield chain.from_iterable(
             map(describe, batches) if on_gpu else _map_ahead(pool, describe, batches, 2 * threads)
         )
-        for batch in done:
-            for regions, digest in batch:
-                writer.add(regions, digest)
-            summary.extracted += len(batch)
-            progress.update(len(batch))
 
 
 def _load(
