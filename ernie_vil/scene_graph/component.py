@@ -34,7 +34,12 @@ class SceneGraphComponent:
             record = graph.to_record()
             doc.user_data[_KEY] = json.dumps(record)  # text, which DocBin saves unchanged
             for kind in ("objects", "attributes", "relations"):
-                nodes = {(*node["span"], node["name"]) for node in record[kind] if node["span"]}
+                nodes = {
+                    (*span, f"not {node['name']}" if node.get("negated") else node["name"])
+                    for node in record[kind]
+                    for span in (node["span"], *node.get("mentions", ()))
+                    if span
+                }
                 spans = (doc.char_span(*node, alignment_mode="expand") for node in sorted(nodes))
                 doc.spans[kind] = [span for span in spans if span is not None]
             yield doc

@@ -7,14 +7,17 @@ from functools import cache
 
 import numpy as np
 
+from ernie_vil.scene_graph.coreference import PRONOUNS, Mention, merge_mentions
 from ernie_vil.scene_graph.graph import Attribute, Relation, SceneGraph, SceneObject, Span
+from ernie_vil.scene_graph.lemmas import singular
 from ernie_vil.scene_graph.model import AS_WRITTEN, Lexicon, ParserModel
-from ernie_vil.scene_graph.negation import mark_negations
 from ernie_vil.scene_graph.network import Operations, Reading, Role
-from ernie_vil.scene_graph.words import Passage, join_words, passages, word_pieces
+from ernie_vil.scene_graph.words import MAX_WORDS, Passage, join_words, passages, word_pieces
 
-_WORDS_AT_ONCE = 1536  # keeps the LSTM's arrays in the processor's cache
+_WORDS_AT_ONCE = 3072  # enough for efficient matrix products, and few enough for the cache
 _EDGE_LOGIT = -0.3  # a little under even odds, which suits F1
+_WITHOUT_LINK = ("have", "wear")
+_NONE_DENIED = (False,) * MAX_WORDS
 _OTHER, _OBJECT, _ATTRIBUTE, _CONTINUES = map(int, Role)  # plain numbers compare faster
 
 
@@ -28,6 +31,9 @@ class _Choices:
     """Object, attribute."""
     relations: list[list[int]] = field(default_factory=list)
     """Subject, object, verb, link, the verb's name, the link's name."""
+    denied: Sequence[bool] = _NONE_DENIED
+    kinds: Sequence[int] = ()
+    """This and `denied` are by word."""
 
     def start(self, last: int) -> int:
         while last and self.roles[last - 1] == _CONTINUES:
@@ -41,12 +47,24 @@ class _Choices:
 
 def decode(model: ParserModel, texts: Sequence[str]) -> list[SceneGraph]:
     """Parse captions together, in this process."""
-    by_text = [[_Choices(passage) for passage in passages(text)] for text in texts]
+    has_marks = model.version > 1
+    by_text = [list(map(_Choices, passages(text, by_sentence=has_marks))) for text in texts]
     pieces_of = cache(lambda word: word_pieces(word, model.lexicon.piece_rows))
+    linkless = np.isin(model.lexicon.verbs, _WITHOUT_LINK) & has_marks
     for group in _groups_of_one_length(by_text):
         pieces = np.array([list(map(pieces_of, choices.passage.words)) for choices in group])
-        _choose(Reading(model.weights, Operations(), model.table, pieces.swapaxes(0, 1)), group)
-    return [_graph(text, parts, model.lexicon) for text, parts in zip(texts, by_text, strict=True)]
+        cases = np.array([choices.passage.cases for choices in group])
+        reading = Reading(model.weights, Operations(), model.table, pieces.swapaxes(0, 1), cases.T)
+        _choose(reading, group, linkless)
+        if has_marks:
+            _mark(reading, group)
+    graphs = []
+    for text, parts in zip(texts, by_text, strict=True):
+        graph = _graph(text, parts, model.lexicon)
+        if has_marks and _may_refer_back(graph, parts):
+            graph = merge_mentions(graph, list(_mentions(parts)))
+        graphs.append(graph)
+    return graphs
 
 
 def _groups_of_one_length(by_text: list[list[_Choices]]) -> Iterator[list[_Choices]]:
@@ -59,7 +77,7 @@ def _groups_of_one_length(by_text: list[list[_Choices]]) -> Iterator[list[_Choic
         yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
 
-def _choose(reading: Reading, group: list[_Choices]) -> None:
+def _choose(reading: Reading, group: list[_Choices], linkless: np.ndarray) -> None:
     count = len(group)
     roles = reading.roles().argmax(1).reshape(-1, count).T
     roles[roles[:, -1] == _CONTINUES, -1] = _OBJECT  # nothing follows the last word
@@ -91,29 +109,71 @@ def _choose(reading: Reading, group: list[_Choices]) -> None:
     allowed[np.arange(len(first)), first] = True
     verb, link = np.where(allowed[:, :, None], scores, -np.inf).argmax(1).T
     names = reading.names(pairs, verb * count + passage, link * count + passage)
-    columns = [passage, first, second, verb, link, *(part.argmax(1) for part in names)]
+    columns = [passage, first, second, verb, link, *_best_names(*names, linkless)]
     for place, *edge in np.stack(columns, 1).tolist():
         group[place].relations.append(edge)
 
 
+def _best_names(
+    verbs: np.ndarray, links: np.ndarray, linkless: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest verb and link together. Chosen apart, they could be "have with"."""
+    cost_of_no_link = links.max(1) - links[:, 0]
+    verb = (verbs - linkless * cost_of_no_link[:, None]).argmax(1)
+    return verb, np.where(linkless[verb], 0, links.argmax(1))
+
+
+def _mark(reading: Reading, group: list[_Choices]) -> None:
+    denied, kinds = reading.marks(np.arange(len(group) * len(group[0].roles)))
+    by_passage = (part.reshape(-1, len(group)).T.tolist() for part in (denied > 0, kinds.argmax(1)))
+    for choices, *marks in zip(group, *by_passage, strict=True):
+        choices.denied, choices.kinds = marks
+
+
 def _graph(text: str, parts: list[_Choices], lexicon: Lexicon) -> SceneGraph:
+    """A graph with an object for each mention."""
     objects: list[SceneObject] = []
     attributes, relations = [], []
     for choices in parts:
-        index = {}
+        index, denied = {}, choices.denied
         for place, role in enumerate(choices.roles):
             if role == _OBJECT:
                 index[place] = len(objects)
                 name, span = choices.phrase(place)
-                objects.append(SceneObject(lexicon.objects.get(name, name), span))
+                name = lexicon.objects.get(name, name)
+                objects.append(SceneObject(name, span, denied[place], singular(name)))
         for owner, place in choices.attributes:
             name, span = choices.phrase(place)
-            attributes.append(Attribute(index[owner], lexicon.attributes.get(name, name), span))
-        for subject, target, *wording in choices.relations:
-            name, where = _relation(choices, lexicon, subject, *wording)
+            name, negated = lexicon.attributes.get(name, name), denied[owner] or denied[place]
+            # "Sleeps" and "sleeping" say the same, but "left" and "broken" are adjectives.
+            lemma = lexicon.lemmas.get(name, name) if name.endswith(("ing", "s")) else name
+            attributes.append(Attribute(index[owner], name, span, negated, lemma))
+        for subject, target, verb, link, *names in choices.relations:
+            name, where = _relation(choices, lexicon, subject, verb, link, *names)
+            negated = denied[subject] or denied[target] or denied[verb if link == subject else link]
             if name:
-                relations.append(Relation(index[subject], name, index[target], where))
-    return mark_negations(SceneGraph(text, tuple(objects), tuple(attributes), tuple(relations)))
+                relations.append(Relation(index[subject], name, index[target], where, negated))
+    return SceneGraph(text, tuple(objects), tuple(attributes), tuple(relations))
+
+
+def _may_refer_back(graph: SceneGraph, parts: list[_Choices]) -> bool:
+    """A quick look, which spares most short captions the search for antecedents."""
+    if len(parts) != 1:
+        return True
+    words = zip(parts[0].passage.words, parts[0].roles, strict=True)
+    nouns = {word for word, role in words if role == _OBJECT}
+    return len(nouns) < len(graph.objects) or not nouns.isdisjoint(PRONOUNS)
+
+
+def _mentions(parts: list[_Choices]) -> Iterator[Mention]:
+    for sentence, choices in enumerate(parts):
+        words, after_last = choices.passage.words, 0
+        for place, role in enumerate(choices.roles):
+            if role == _OBJECT:
+                first = choices.start(place)
+                phrase = join_words(words[first : place + 1])
+                yield Mention(phrase, words[after_last:first], sentence, choices.kinds[place])
+                after_last = place + 1
 
 
 def _relation(

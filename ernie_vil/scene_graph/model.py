@@ -10,10 +10,10 @@ import safetensors.numpy
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path, require_file
-from ernie_vil.scene_graph.words import verb_stems
+from ernie_vil.scene_graph.lemmas import verb_stems
 
 BUNDLED = Path(__file__).with_name("parser.safetensors")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 NOTHING, AS_WRITTEN = "", "="
 """The first two of `Lexicon.verbs` and `Lexicon.links`."""
@@ -50,13 +50,15 @@ class ParserModel:
     table: np.ndarray
     """A vector for each word piece."""
     weights: dict[str, np.ndarray]
+    version: int = FORMAT_VERSION
+    """Version 1 reads several sentences at once, and has no `Reading.marks`."""
 
     def save(self, path: Path) -> None:
         """Write the table as int8 with a scale for each row, and the rest as float16."""
         scales = np.abs(self.table).max(1, keepdims=True) / 127
         arrays = {name: weight.astype(np.float16) for name, weight in self.weights.items()}
         arrays |= {"table": np.rint(self.table / scales).astype(np.int8), "scales": scales}
-        header = json.dumps({"version": FORMAT_VERSION, "lexicon": asdict(self.lexicon)})
+        header = json.dumps({"version": self.version, "lexicon": asdict(self.lexicon)})
         with atomic_path(path) as partial:
             partial.write_bytes(safetensors.numpy.save(arrays, {"parser": header}))
 
@@ -73,4 +75,6 @@ class ParserModel:
             problem = f"parser format {header['version']} is newer than this program's"
             raise InputError(problem, path, remedy="Upgrade ernie-vil.")
         table = arrays.pop("table") * arrays.pop("scales")
-        return cls(Lexicon(**header["lexicon"]), table, arrays)
+        if header["version"] == 1:  # it does not see letter case
+            arrays["case"] = np.zeros((3, table.shape[1]), np.float32)
+        return cls(Lexicon(**header["lexicon"]), table, arrays, header["version"])

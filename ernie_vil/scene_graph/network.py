@@ -3,6 +3,7 @@
 A bidirectional LSTM reads B passages of T words each, so nothing is padded. Word t of passage b
 is row t * B + b. A phrase is known by its last word. Then, each on the last one's choices:
     roles     [T * B, 4]   what each word is
+    marks     [N], [N, K]  for N words: is what it says denied, and which `Kind` of thing is it?
     edges     [P, 2]       for P pairs of phrases: a relation? an attribute?
     pointers  [R, T, 2]    for R relations: which word is the verb, and which ends the link
                            ("on", "in front of", "'s"). Pointing at the subject means none.
@@ -32,17 +33,65 @@ class Role(IntEnum):
     """Part of a phrase that goes on with the next word."""
 
 
+class Kind(IntEnum):
+    """What sort of thing an object is, which decides the pronouns that may stand for it."""
+
+    THING = 0
+    MAN = 1
+    WOMAN = 2
+    PERSON = 3
+    ANIMAL = 4
+    VEHICLE = 5
+    BUILDING = 6
+
+
+@np.errstate(over="ignore")  # an infinite exp gives a gate of 0, which is right
+def run_lstm(
+    gates: np.ndarray, recurrent: np.ndarray, backward: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Outputs and cells [T, B, H], from what the inputs add to the gates [T, B, 4 * H].
+
+    `gates` is overwritten with their values: input, forget, output, and the cell's new content.
+    """
+    length, count, hidden = *gates.shape[:2], len(recurrent)
+    outputs, cells = np.empty((2, length, count, hidden), np.float32)
+    # tanh(x) is 2 * sigmoid(2 * x) - 1, so one exp serves all four, in half the time of np.tanh.
+    scale = np.repeat(np.array([1, 1, 1, 2], np.float32), hidden)
+    before = None
+    for step in range(length)[:: -1 if backward else 1]:
+        now = gates[step]
+        if before is not None:
+            now += outputs[before] @ recurrent
+        now *= -scale
+        np.exp(now, out=now)
+        now += 1
+        np.divide(scale, now, out=now)
+        write, keep, show, content = now.reshape(count, 4, hidden).swapaxes(0, 1)
+        content -= 1
+        cell = np.multiply(write, content, out=cells[step])
+        if before is not None:
+            cell += keep * cells[before]
+        np.multiply(show, np.tanh(cell), out=outputs[step])
+        before = step
+    return outputs, cells
+
+
+def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    product = x @ weight
+    product += bias
+    return product
+
+
 @dataclass(frozen=True)
 class Operations:
     """What the two libraries spell differently. The defaults are NumPy's."""
 
-    linear: Callable[[Array, Array, Array], Array] = lambda x, weight, bias: x @ weight + bias
-    take: Callable[[Array, np.ndarray], Array] = lambda x, rows: x[rows]
+    linear: Callable[[Array, Array, Array], Array] = _linear
+    take: Callable[[Array, np.ndarray], Array] = lambda x, rows: x.take(rows, 0)
     tanh: Callable[[Array], Array] = np.tanh
-    sigmoid: Callable[[Array], Array] = lambda x: 0.5 + 0.5 * np.tanh(0.5 * x)
+    lstm: Callable[[Array, Array, bool], Array] = lambda *inputs: run_lstm(*inputs)[0]
     relu: Callable[[Array], Array] = lambda x: np.maximum(x, 0)
     concat: Callable[[Sequence[Array], int], Array] = np.concatenate
-    unstack: Callable[[Array, int], Sequence[Array]] = lambda x, axis: list(x.swapaxes(0, axis))
     dropout: Callable[[Array], Array] = lambda x: x
 
 
@@ -53,6 +102,8 @@ def weight_shapes(
     linear = {
         "role.hidden": (state, _POINTER_WIDTH),
         "role": (_POINTER_WIDTH, len(Role)),
+        "mark.hidden": (state + word_width, _POINTER_WIDTH),
+        "mark": (_POINTER_WIDTH, 1 + len(Kind)),
         "pair.first": (state, _PAIR_WIDTH),
         "pair.second": (state, _PAIR_WIDTH),
         "pair": (2 * _PAIR_WIDTH, _PAIR_WIDTH),
@@ -65,6 +116,7 @@ def weight_shapes(
         "name.link": (_PAIR_WIDTH, links),
     }
     shapes: dict[str, tuple[int, ...]] = {
+        "case": (3, word_width),
         "pair.distance": (distances, _PAIR_WIDTH),
         "pointer.from_subject": (distances, _POINTER_WIDTH),
         "pointer.from_object": (distances, _POINTER_WIDTH),
@@ -82,13 +134,24 @@ class Reading:
     """The network's states for passages of one length, and the scores that follow from them."""
 
     def __init__(
-        self, weights: Mapping[str, Array], ops: Operations, table: Array, pieces: np.ndarray
+        self,
+        weights: Mapping[str, Array],
+        ops: Operations,
+        table: Array,
+        pieces: np.ndarray,
+        cases: np.ndarray,
     ) -> None:
-        """`pieces` [T, B, 3] are rows of `table`."""
+        """`pieces` [T, B, 3] are rows of `table`, and `cases` [T, B] are letter cases."""
         self._weights, self._ops = weights, ops
         self._length, self._count = pieces.shape[:2]
-        first, middle, last = (ops.take(table, rows) for rows in pieces.reshape(-1, 3).T)
-        states = self._words = ops.dropout((first + middle + last) / 3)
+        # Words repeat, so all that comes before the first recurrence is done once for each.
+        words = np.column_stack([pieces.reshape(-1, 3), cases.ravel()])
+        keys = np.ravel_multi_index(tuple(words.T), tuple(words.max(0) + 1))
+        _, firsts, self._word_of = np.unique(keys, return_index=True, return_inverse=True)
+        *piece_rows, case_rows = words[firsts].T
+        first, middle, last = (ops.take(table, rows) for rows in piece_rows)
+        self._words = ops.dropout((first + middle + last) / 3)
+        states = self._words + ops.take(weights["case"], case_rows)
         for layer in range(sum(name.endswith("forward.recurrent") for name in weights)):
             both = [self._lstm(states, layer, way) for way in ("forward", "backward")]
             states = ops.dropout(ops.concat(both, 1))
@@ -96,6 +159,13 @@ class Reading:
 
     def roles(self) -> Array:
         return self._linear("role", self._ops.relu(self._linear("role.hidden", self._states)))
+
+    def marks(self, rows: np.ndarray) -> tuple[Array, Array]:
+        """A relation is denied on its link, or on its verb if it has no link."""
+        ops = self._ops
+        inputs = ops.concat([ops.take(self._states, rows), self._vectors(rows)], 1)
+        scores = self._linear("mark", ops.relu(self._linear("mark.hidden", inputs)))
+        return scores[:, 0], scores[:, 1:]
 
     def pairs(self, first: np.ndarray, second: np.ndarray) -> Array:
         """A vector for each pair of rows, which the methods below take."""
@@ -121,25 +191,22 @@ class Reading:
     def names(self, pairs: Array, verbs: np.ndarray, links: np.ndarray) -> tuple[Array, Array]:
         ops = self._ops
         parts = [pairs, ops.take(self._states, verbs), ops.take(self._states, links)]
-        before_links = np.where(
-            links < self._count, links, links - self._count
-        )  # "top" of "on top of"
-        parts += [ops.take(self._words, rows) for rows in (verbs, before_links, links)]
+        # The word before a link's last is the "top" of "on top of".
+        before_links = np.where(links < self._count, links, links - self._count)
+        parts += map(self._vectors, (verbs, before_links, links))
         hidden = ops.dropout(ops.relu(self._linear("name", ops.concat(parts, 1))))
         return self._linear("name.verb", hidden), self._linear("name.link", hidden)
 
     def _lstm(self, inputs: Array, layer: int, way: str) -> Array:
-        ops, name = self._ops, f"lstm.{layer}.{way}"
-        order = slice(None, None, 1 if way == "forward" else -1)
-        steps = self._linear(name, inputs).reshape([self._length, self._count, -1])
-        outputs: list[Array] = []
-        for step in ops.unstack(steps, 0)[order]:
-            gates = step + outputs[-1] @ self._weights[f"{name}.recurrent"] if outputs else step
-            write, keep, show, content = ops.unstack(gates.reshape([self._count, 4, -1]), 1)
-            news = ops.sigmoid(write) * ops.tanh(content)
-            cell: Array = ops.sigmoid(keep) * cell + news if outputs else news  # noqa: F821
-            outputs.append(ops.sigmoid(show) * ops.tanh(cell))
-        return ops.concat(outputs[order], 0)
+        name = f"lstm.{layer}.{way}"
+        steps = self._linear(name, inputs)
+        steps = steps if layer else self._ops.take(steps, self._word_of)
+        steps = steps.reshape([self._length, self._count, -1])
+        outputs = self._ops.lstm(steps, self._weights[f"{name}.recurrent"], way == "backward")
+        return outputs.reshape([self._length * self._count, -1])
+
+    def _vectors(self, rows: np.ndarray) -> Array:
+        return self._ops.take(self._words, self._word_of[rows])
 
     def _linear(self, name: str, x: Array) -> Array:
         return self._ops.linear(x, self._weights[f"{name}.weight"], self._weights[f"{name}.bias"])

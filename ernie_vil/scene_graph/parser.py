@@ -17,7 +17,14 @@ from ernie_vil.scene_graph.workers import decode_in_workers
 _FIRST_CHUNKS = (1, 512, 4096, 16_384)
 """In characters. These are parsed in this process: results start at once, and few need no more."""
 _CHUNK = 98_304
-_DECIDING_CODE = ("decoding.py", "model.py", "negation.py", "network.py", "words.py")
+_DECIDING_CODE = (
+    "coreference.py",
+    "decoding.py",
+    "lemmas.py",
+    "model.py",
+    "network.py",
+    "words.py",
+)
 
 
 @overload

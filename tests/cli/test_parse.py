@@ -72,10 +72,11 @@ def test_parsing_loads_neither_paddle_nor_spacy():
 
 
 @pytest.mark.shared
-def test_factual_dev_by_the_outside_scorer(tmp_path):
-    dev = SHARED / "data/factual/dev.csv"
+@pytest.mark.parametrize(("name", "f1", "set_match"), [("factual", 90, 72), ("discosg", 60, 0)])
+def test_dev_sets_by_the_outside_scorer(tmp_path, name, f1, set_match):
+    dev = SHARED / "data" / name / "dev.csv"
     ernie_vil("parse", dev, "--out", tmp_path / "graphs.jsonl")
     scorer = SHARED / "bench/score_graphs.py"
     scores = json.loads(run(sys.executable, scorer, dev, tmp_path / "graphs.jsonl").stdout)
-    assert scores["f1"] >= 89
-    assert scores["set_match"] >= 72
+    assert scores["f1"] >= f1
+    assert scores["set_match"] >= set_match

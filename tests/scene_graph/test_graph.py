@@ -7,8 +7,11 @@ from ernie_vil.scene_graph.graph import Attribute, Relation, SceneGraph, SceneOb
 
 RECORD = {
     "text": "red cup on desk",
-    "objects": [{"name": "cup", "span": [4, 7]}, {"name": "desk", "span": [11, 15]}],
-    "attributes": [{"object": 0, "name": "red", "span": [0, 3]}],
+    "objects": [
+        {"name": "cup", "span": [4, 7], "lemma": "cup"},
+        {"name": "desk", "span": [11, 15], "lemma": "desk"},
+    ],
+    "attributes": [{"object": 0, "name": "red", "span": [0, 3], "lemma": "red"}],
     "relations": [{"subject": 0, "name": "on", "object": 1, "span": None}],
 }
 GRAPH = SceneGraph(
@@ -37,6 +40,8 @@ def test_a_file_saved_on_windows_with_blank_lines_and_extra_keys_is_read(tmp_pat
         ({"relations": None}, '"relations"'),
         ({"objects": ["cup"]}, r"objects\[0\] is not"),
         ({"objects": [{"name": "cup", "span": None, "negated": "no"}]}, "not true or false"),
+        ({"objects": [{"name": "cup", "span": None, "lemma": 1}]}, "lemma that is not text"),
+        ({"objects": [{"name": "cup", "span": None, "mentions": [[9, 99]]}]}, "within 15"),
         ({"objects": [{"name": "cup"}]}, 'no "span"'),
         ({"objects": [{"name": 3, "span": None}]}, "not text"),
         ({"objects": [{"name": "cup", "span": [4, 16]}]}, "within 15 characters"),
@@ -60,3 +65,25 @@ def test_negation_is_written_only_where_it_holds():
     graph = SceneGraph.from_record(record)
     assert [node.negated for node in graph.objects + graph.attributes] == [False, False, True]
     assert graph.to_record() == record
+
+
+def test_a_graph_without_lemmas_is_read():
+    record = {"text": "cups", "objects": [{"name": "cups", "span": [0, 4]}]}
+    graph = SceneGraph.from_record(record | {"attributes": [], "relations": []})
+    assert graph.objects == (SceneObject("cups", (0, 4), lemma="cups"),)
+
+
+def test_tuples_are_lemmas_and_keep_a_denial_apart_from_the_fact():
+    graph = SceneGraph(
+        "",
+        (SceneObject("dogs", None, lemma="dog"), SceneObject("collars", None, True, "collar")),
+        (Attribute(0, "sleeping", None, lemma="sleep"), Attribute(0, "wet", None, True)),
+        (Relation(0, "wear", 1, None, True),),
+    )
+    assert graph.tuples() == {
+        ("dog",),
+        ("not collar",),
+        ("dog", "sleep"),
+        ("dog", "not wet"),
+        ("dog", "not wear", "collar"),
+    }

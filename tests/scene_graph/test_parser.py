@@ -11,10 +11,12 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.scene_graph import model
 from ernie_vil.scene_graph.graph import SceneGraph
 from ernie_vil.scene_graph.parser import parse_captions, parser_identity
+from ernie_vil.tasks.parser.checks import read_checks
 from ernie_vil.tasks.parser.factual import facts_of, read_factual, score
 from tests.support import run
 
 LONG = read_factual(Path(__file__).with_name("long_captions.csv"))
+HARD = read_checks(Path(__file__).with_name("hard_captions.csv"))
 
 
 def parse(text):
@@ -65,6 +67,45 @@ def test_punctuation_and_emoji_are_not_nodes():
     assert facts_of(parse("a 🐕 dog with a ✅ , ** & %")) == [("dog",)]
 
 
+@pytest.mark.parametrize(
+    ("text", "denied"),
+    [
+        ("A man not wearing a helmet", {("man", "not wear", "helmet"), ("not helmet",)}),
+        ("The girl is not holding the balloon.", {("girl", "not hold", "balloon")}),
+        ("The door is not open.", {("door", "not open")}),
+        ("There are no boats on the lake.", {("not boat",), ("boat", "not on", "lake")}),
+        ("A pizza without olives", {("not olive",), ("pizza", "not with", "olive")}),
+        ("A no parking sign on a pole", set()),
+    ],
+)
+def test_denials(text, denied):
+    assert {fact for fact in parse(text).tuples() if "not " in " ".join(fact)} == denied
+
+
+def test_forms_of_a_word_share_a_lemma():
+    assert parse("dogs on couches").tuples() == parse("a dog on a couch").tuples() != set()
+    assert parse("A dog sleeps.").tuples() == parse("sleeping dogs").tuples()
+
+
+def test_a_pronoun_is_a_mention_of_its_antecedent():
+    graph = parse("The image shows a bus. It has headlights. The bus is red.")
+    assert facts_of(graph) == [
+        ("bus",),
+        ("headlights",),
+        ("bus", "red"),
+        ("bus", "have", "headlights"),
+    ]
+    assert [graph.text[slice(*span)] for span in graph.objects[0].mentions] == ["It", "bus"]
+
+
+@pytest.mark.parametrize("kind", ["negation", "description", "alt-text", "verb"])
+def test_hard_captions(kind):
+    checks = [check for check in HARD if check.kind == kind]
+    faults = {check.caption: check.faults(parse(check.caption)) for check in checks}
+    failed = {caption: found for caption, found in faults.items() if found}
+    assert len(checks) == 50 and len(failed) <= 7, failed
+
+
 def test_long_captions():
     graphs = parse_captions(row.caption for row in LONG)
     assert score(LONG, map(facts_of, graphs))["f1"] >= 85
@@ -83,12 +124,15 @@ def test_any_text_gives_a_well_formed_graph(texts):
         assert all(node.span for node in graph.objects + graph.attributes)
         named = {at for node in graph.objects + graph.attributes for at in range(*node.span)}
         assert not any(edge.span and named & set(range(*edge.span)) for edge in graph.relations)
+        absent = [node.negated for node in graph.objects]
+        assert all(edge.negated for edge in graph.attributes if absent[edge.object])
+        assert all(r.negated for r in graph.relations if absent[r.subject] or absent[r.object])
 
 
 def test_ten_thousand_words_are_parsed_to_the_end():
     graph = parse("A dog runs on grass. " * 2000)
-    assert [node.name for node in graph.objects] == ["dog", "grass"] * 2000
-    assert graph.relations[-1].object == 3999
+    assert [node.name for node in graph.objects] == ["dog", "grass", *["dog"] * 1999]
+    assert (graph.relations[-1].subject, len(graph.objects[1].mentions)) == (2000, 1999)
 
 
 def test_a_graph_does_not_depend_on_its_neighbours():
@@ -119,6 +163,16 @@ def test_other_weights_have_another_identity(tmp_path):
     bundled = model.ParserModel.load(model.BUNDLED)
     replace(bundled, table=-bundled.table).save(tmp_path / "other.safetensors")
     assert parser_identity(tmp_path / "other.safetensors") != parser_identity()
+
+
+def test_a_file_of_version_1_is_read_without_the_weights_that_it_lacks(tmp_path):
+    bundled = model.ParserModel.load(model.BUNDLED)
+    weights = {
+        name: x for name, x in bundled.weights.items() if not name.startswith(("mark", "case"))
+    }
+    replace(bundled, weights=weights, version=1).save(tmp_path / "old.safetensors")
+    (graph,) = parse_captions(["a cup on a desk"], tmp_path / "old.safetensors")
+    assert ("cup", "on", "desk") in graph.tuples()
 
 
 def test_a_newer_or_damaged_file_is_refused(tmp_path, monkeypatch):

@@ -2,7 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ernie_vil.scene_graph.words import MAX_WORDS, passages, split_words, verb_stems, word_pieces
+from ernie_vil.scene_graph.words import (
+    CAPITAL,
+    LOWER,
+    MAX_WORDS,
+    UPPER,
+    passages,
+    split_words,
+    word_pieces,
+)
 
 
 def test_possessives_part_from_their_owner_and_hyphens_do_not():
@@ -11,10 +19,24 @@ def test_possessives_part_from_their_owner_and_hyphens_do_not():
     ]
 
 
-def test_a_long_text_is_cut_between_sentences():
-    parts = list(passages("A dog runs on grass. " * 100))
-    assert {tuple(part.words[:2] + part.words[-1:]) for part in parts} == {("a", "dog", "grass")}
-    assert sum(part.words.count("dog") for part in parts) == 100
+@pytest.mark.parametrize(
+    "text",
+    [
+        'A dog runs . |a cat sits !  |Why? |"Hi." |Bye',
+        "It is on the left.|The sun sets.",
+        "A title\n|- a list item that\nwraps",
+        "Dr. J. Smith of St. Ives, U.S. buys 3.5 kg at shop.com",
+    ],
+)
+def test_a_text_is_cut_between_sentences(text):
+    starts = [text.replace("|", "")[part.spans[0][0] :] for part in passages(text.replace("|", ""))]
+    parts = text.split("|")
+    assert starts == ["".join(parts[number:]) for number in range(len(parts))]
+
+
+def test_only_a_capital_inside_a_sentence_counts():
+    cases = [part.cases for part in passages("The White House. NASA logo")]
+    assert cases == [[LOWER, CAPITAL, CAPITAL], [UPPER, LOWER]]
 
 
 @given(st.lists(st.sampled_from(["a ", "b", ". ", ", ", "é", "犬 "]), max_size=400).map("".join))
@@ -30,11 +52,3 @@ def test_pieces_are_the_longest_matches():
     assert word_pieces("snowboarder", vocabulary) == (1, 3, 4)
     assert word_pieces("café", vocabulary) == (6, 6, 6)
     assert word_pieces("犬", vocabulary) == (0, 0, 0)
-
-
-@pytest.mark.parametrize(
-    "pair", ["sitting sit", "riding ride", "carries carry", "enclosed enclose", "sing sing"]
-)
-def test_the_likeliest_stem(pair):
-    form, stem = pair.split()
-    assert verb_stems(form)[0] == stem

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import click
 
 from ernie_vil.cli.main import run
 from ernie_vil.scene_graph.graph import SceneGraph
+from ernie_vil.tasks.parser.checks import read_checks
 from ernie_vil.tasks.parser.factual import facts_of, read_factual, score
 from ernie_vil.tasks.parser.labels import PLACES, QUANTITIES
 from ernie_vil.tasks.parser.recipe import captions_of, load_pipeline
@@ -30,14 +32,16 @@ print(json.dumps(len(texts) / (time.perf_counter() - start)))
 
 
 @click.command()
-@click.option("--factual", type=Path, help="A FACTUAL split: report F1 and set match.")
+@click.option("--factual", type=Path, multiple=True, help="Graphs in FACTUAL's layout: report F1.")
+@click.option("--checks", type=Path, help="Captions with checks: report how many pass.")
 @click.option("--captions", type=Path, help="A caption file: report the speed on all of it.")
 @click.option("--images", type=Path, help="Report coverage on the captions of these images.")
 @click.option("--spacy", "pipeline", default="en_core_web_sm", help="Finds the noun chunks.")
 @click.option("--peer", type=Path, help="A Python that has SceneGraphParser, to time as well.")
 @click.option("--model", type=Path, help="A parser other than the bundled one.")
 def main(
-    factual: Path | None,
+    factual: Sequence[Path],
+    checks: Path | None,
     captions: Path | None,
     images: Path | None,
     pipeline: str,
@@ -45,13 +49,21 @@ def main(
     model: Path | None,
 ) -> None:
     """Print one JSON line for each measurement. Our times include starting the command."""
-    if not (factual or captions) or ((images or peer) and not captions):
-        raise click.UsageError("give --factual or --captions; --images and --peer need --captions")
+    if not (factual or checks or captions):
+        raise click.UsageError("give --factual, --checks or --captions")
+    if (images or peer) and not captions:
+        raise click.UsageError("--images and --peer need --captions")
     command = [sys.executable, "-m", "ernie_vil", "parse", *(["--model", model] if model else [])]
-    if factual:
-        rows = read_factual(factual)
+    for path in factual:
+        rows = read_factual(path)
         graphs, _ = parse(command, [row.caption for row in rows])
-        report("factual", captions=len(rows), **score(rows, map(facts_of, graphs)))
+        report("factual", file=str(path), captions=len(rows), **score(rows, map(facts_of, graphs)))
+    if checks:
+        cases = read_checks(checks)
+        graphs, _ = parse(command, [case.caption for case in cases])
+        failed = Counter(c.kind for c, graph in zip(cases, graphs, strict=True) if c.faults(graph))
+        for kind, count in Counter(case.kind for case in cases).items():
+            report("checks", kind=kind, captions=count, passed=count - failed[kind])
     if captions:
         texts = captions_of(captions, None)
         report("speed", captions=len(texts), **parse(command, texts)[1])

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import product
 
+from ernie_vil.scene_graph.lemmas import verb_stems
 from ernie_vil.scene_graph.model import AS_WRITTEN, NOTHING
 from ernie_vil.scene_graph.network import Role
-from ernie_vil.scene_graph.words import join_words, split_words, verb_stems
+from ernie_vil.scene_graph.words import join_words, split_words
 from ernie_vil.tasks.parser.factual import Annotated
 from ernie_vil.tasks.parser.labels import (
     ARTICLES,
@@ -23,6 +24,7 @@ from ernie_vil.tasks.parser.labels import (
 FUNCTION_WORDS = ARTICLES | AUXILIARIES | CONJUNCTIONS | POSSESSIVES | PREPOSITIONS | {"there"}
 
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
+NUMBER_WORDS = {str(value): [word] for value, word in enumerate(_NUMBERS.split(), 1)}
 _OTHER_WORDS = {
     "person": "someone somebody guy lady he she i player",
     "man": "he guy his him men",
@@ -30,8 +32,8 @@ _OTHER_WORDS = {
     "people": "they guys persons person their",
     "child": "children",
     "2": "two both pair couple",
-} | {str(value): word for value, word in enumerate(_NUMBERS.split(), 1) if value != 2}
-_IRREGULAR = {
+} | {value: word for value, (word,) in NUMBER_WORDS.items() if value != "2"}
+IRREGULAR_VERBS = {
     "have": "has had",
     "lay": "lying lies laid lie",
     "wear": "worn wore",
@@ -53,6 +55,7 @@ _IRREGULAR = {
     "take": "taken took",
     "tie": "tying",
     "eat": "eaten ate",
+    "break": "broken",
 }
 _LINK_WORDS = PREPOSITIONS | {"close", "full", "adjacent", "ahead"}
 
@@ -65,25 +68,25 @@ def align(row: Annotated) -> Labelled:
     wanted = [(name, Role.OBJECT) for fact in row.facts for name in fact[::2]]
     wanted += [(name, Role.ATTRIBUTE) for _, name in described]
     wanted = sorted(dict.fromkeys(wanted), key=lambda node: -len(node[0].split()))
-    places = {node: _claim_exact(caption, *node) for node in wanted}
+    places = {node: claim_exact(caption, *node) for node in wanted}
     places = {node: found or _claim_similar(caption, *node) for node, found in places.items()}
 
     for owner, name in described:
         pairs = product(places[owner, Role.OBJECT], places[name, Role.ATTRIBUTE])
         if free := [pair for pair in pairs if pair not in caption.attributes]:
-            caption.attributes.add(min(free, key=lambda pair: _gap(pair[1], pair[0])))
+            caption.attributes.add(min(free, key=lambda pair: gap(pair[1], pair[0])))
     used = {place for _, place in caption.attributes}
     for place in set(caption.places(Role.ATTRIBUTE)) - used:
         first = caption.start(place)
         caption.roles[first : place + 1] = [Role.OTHER] * (place + 1 - first)
         del caption.names[place]
 
-    links = _links(caption)
+    links = find_links(caption)
     for subject, name, target in (fact for fact in row.facts if len(fact) == 3):
         pairs = product(places[subject, Role.OBJECT], places[target, Role.OBJECT])
         if free := [pair for pair in pairs if pair not in caption.relations]:
-            ends = min(free, key=lambda pair: _gap(*pair))
-            caption.relations[ends] = _wording(caption, links, name, *sorted(ends))
+            ends = min(free, key=lambda pair: gap(*pair))
+            caption.relations[ends] = find_wording(caption, links, name, *sorted(ends))
     return caption
 
 
@@ -94,7 +97,7 @@ def unexplained(caption: Labelled) -> list[int]:
     return [at for at in places if at not in used and caption.words[at] not in FUNCTION_WORDS]
 
 
-def _gap(first: int, second: int) -> int:
+def gap(first: int, second: int) -> int:
     """How unlikely it is that two mentions belong together, when `first` usually comes first."""
     return second - first if first < second else 2 * (first - second) + 2 if first > second else 99
 
@@ -112,7 +115,7 @@ def _claim(caption: Labelled, first: int, last: int, name: str, role: Role) -> i
     return last
 
 
-def _claim_exact(caption: Labelled, name: str, role: Role) -> list[int]:
+def claim_exact(caption: Labelled, name: str, role: Role) -> list[int]:
     letters = re.sub(r"[ -]", "", name)
     return [
         _claim(caption, first, last, name, role)
@@ -132,7 +135,7 @@ def _claim_similar(caption: Labelled, name: str, role: Role) -> list[int]:
     return [_claim(caption, best[1], best[2], name, role)] if best[0] > 0.74 else []
 
 
-def _links(caption: Labelled) -> list[tuple[int, int]]:
+def find_links(caption: Labelled) -> list[tuple[int, int]]:
     """First and last word of each preposition ("on the side of") and possessive."""
     kinds = "".join(
         "x" if role != Role.OTHER
@@ -147,21 +150,31 @@ def _links(caption: Labelled) -> list[tuple[int, int]]:
     return [(run.start(), run.end() - 1) for run in re.finditer(r"[po]*a?n+o|[po]+|s", kinds)]
 
 
-def _wording(
+def split_name(name: str) -> tuple[str, str]:
+    """A relation's verb and link, either of which may be NOTHING."""
+    verb_name, _, link_name = name.partition(" ")
+    return (NOTHING, name) if verb_name in _LINK_WORDS else (verb_name, link_name)
+
+
+def verb_places(caption: Labelled, verb_name: str) -> list[int]:
+    """The free words that are forms of a verb."""
+    words, forms = caption.words, IRREGULAR_VERBS.get(verb_name, "").split()
+    free = caption.places(Role.OTHER)
+    return [at for at in free if words[at] in forms or verb_name in verb_stems(words[at])]
+
+
+def find_wording(
     caption: Labelled, links: list[tuple[int, int]], name: str, early: int, late: int
 ) -> Wording:
+    """The words of a relation, which are looked for first between `early` and `late`."""
     words = caption.words
-    verb_name, _, link_name = name.partition(" ")
-    if verb_name in _LINK_WORDS:
-        verb_name, link_name = NOTHING, name
+    verb_name, link_name = split_name(name)
 
     def remoteness(place: int) -> int:
         return late - place if early < place < late else len(words) + abs(late - place)
 
-    forms = _IRREGULAR.get(verb_name, "").split()
     free = caption.places(Role.OTHER)
-    same = [at for at in free if words[at] in forms or verb_name in verb_stems(words[at])]
-    verb = min(same, key=remoteness, default=None) if verb_name else None
+    verb = min(verb_places(caption, verb_name), key=remoteness, default=None)
     if verb is not None:
         caption.names[verb] = verb_name
         verb_name = AS_WRITTEN

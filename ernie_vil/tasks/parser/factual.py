@@ -7,10 +7,8 @@ from pathlib import Path
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.tables import read_table
-from ernie_vil.scene_graph.graph import SceneGraph
-
-Fact = tuple[str, ...]
-"""(object,), (object, attribute) or (subject, relation, object)."""
+from ernie_vil.scene_graph.comparison import agreement
+from ernie_vil.scene_graph.graph import Fact, SceneGraph
 
 
 @dataclass(frozen=True)
@@ -39,18 +37,19 @@ def read_factual(path: Path) -> list[Annotated]:
 
 
 def facts_of(graph: SceneGraph) -> list[Fact]:
+    """What the graph states, by name. FACTUAL has no way to write a denial."""
     names = [node.name for node in graph.objects]
     return [
-        *((name,) for name in names),
-        *((names[edge.object], edge.name) for edge in graph.attributes),
-        *((names[edge.subject], edge.name, names[edge.object]) for edge in graph.relations),
+        *((node.name,) for node in graph.objects if not node.negated),
+        *((names[a.object], a.name) for a in graph.attributes if not a.negated),
+        *((names[r.subject], r.name, names[r.object]) for r in graph.relations if not r.negated),
     ]
 
 
 def score(rows: Iterable[Annotated], parsed: Iterable[list[Fact]]) -> dict[str, float]:
     """SPICE's F1 with exact matching, averaged over captions, and the share wholly right."""
     sets = [(_tuples(row.facts), _tuples(facts)) for row, facts in zip(rows, parsed, strict=True)]
-    f1 = sum(2 * len(gold & found) / (len(gold) + len(found)) for gold, found in sets)
+    f1 = sum(agreement(found, gold).f1 for gold, found in sets)
     exact = sum(gold == found for gold, found in sets)
     return {"f1": round(100 * f1 / len(sets), 2), "set_match": round(100 * exact / len(sets), 2)}
 

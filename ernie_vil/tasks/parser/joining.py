@@ -1,4 +1,4 @@
-"""Long captions made of short ones, whose labels carry over exactly."""
+"""Long sentences made of short captions, whose labels carry over exactly."""
 
 import random
 from collections import defaultdict
@@ -8,7 +8,7 @@ from ernie_vil.scene_graph.network import Role
 from ernie_vil.tasks.parser.alignment import unexplained
 from ernie_vil.tasks.parser.labels import AUXILIARIES, Labelled
 
-_BETWEEN_CLAUSES = (".", ".", ".", ";", "while", "as", "and", ", and", ", while")
+_BETWEEN_CLAUSES = (";", "while", "as", "and", ", and", ", while")
 _PRONOUNS = {"man": "he", "boy": "he", "guy": "he", "woman": "she", "girl": "she", "lady": "she"}
 _PLURALS = ("people", "men", "women", "children")
 
@@ -60,9 +60,9 @@ def _shared_joint(first: Labelled, noun: str, following: str, chance: random.Ran
     is_plural = noun in _PLURALS or noun.endswith("s")
     pronoun = _PRONOUNS.get(noun, "they" if is_plural else "it")
     if following.endswith(("ing", "ed")):
-        joints = ["", ",", "and", "while", f". {pronoun} {'are' if is_plural else 'is'}"]
+        joints = ["", ",", "and", "while", f"and {pronoun} {'are' if is_plural else 'is'}"]
     else:
-        joints = ["and", f". {pronoun}", f"as {pronoun}", f"while {pronoun}"]
+        joints = ["and", f"as {pronoun}", f"while {pronoun}"]
     if all(wording.verb is None for wording in first.relations.values()):
         joints = ["", "", joints[-1]]  # "a man in a hat" takes a predicate as it is
     return chance.choice(joints).split()

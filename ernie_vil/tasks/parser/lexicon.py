@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ernie_vil.scene_graph.model import AS_WRITTEN, NOTHING, Lexicon
 from ernie_vil.scene_graph.network import Role
 from ernie_vil.scene_graph.words import join_words
+from ernie_vil.tasks.parser.generating import verb_lemmas
 from ernie_vil.tasks.parser.labels import Labelled
 
 _LEAST_FOR_A_CLASS = 5
@@ -27,7 +28,7 @@ def count_lexicon(captions: Sequence[Labelled], pieces: list[str]) -> Lexicon:
         pieces=pieces,
         verbs=_classes(wording.verb_name for wording in wordings),
         links=_classes(wording.link_name for wording in wordings),
-        lemmas={form: lemma for form, lemma in lemmas.items() if lemma in known},
+        lemmas=verb_lemmas() | {form: lemma for form, lemma in lemmas.items() if lemma in known},
         objects=_renamings(names[Role.OBJECT]),
         attributes=_renamings(names[Role.ATTRIBUTE]),
     )

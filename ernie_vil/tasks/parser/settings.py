@@ -1,12 +1,14 @@
 """Settings of the parser's recipe."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from ernie_vil.core.settings import Settings
 from ernie_vil.engine.settings import TrainSettings
+
+Topic = Literal["negation", "description", "alt_text", "names", "verbs"]
 
 
 class NetworkSettings(Settings):
@@ -17,6 +19,8 @@ class NetworkSettings(Settings):
     """Size of the LSTM in each direction. It decides the parser's speed."""
     layers: PositiveInt = 2
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    start: Path | None = None
+    """A parser of these sizes and word vectors to go on from, instead of random weights."""
 
 
 class DataSettings(Settings):
@@ -28,6 +32,14 @@ class DataSettings(Settings):
     """Times that an epoch shows each caption of `train`; the others it shows once."""
     joined: NonNegativeInt = 6000
     """Long captions to make by joining those of `train`."""
+    descriptions: Path | None = None
+    """A CSV file like `train` whose captions have several sentences, as DiscoSG's."""
+    descriptions_dev: Path | None = None
+    """The same, to report on."""
+    description_repeats: PositiveInt = 4
+    """Times that an epoch shows each description. All but the first have some words swapped."""
+    generated: dict[Topic, NonNegativeInt] = Field(default_factory=dict)
+    """Sentences to make from each topic's templates."""
     unlabelled: Path | None = None
     """A data set's caption file, for the teacher to label."""
     unlabelled_images: Path | None = None

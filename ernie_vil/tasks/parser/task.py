@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,77 +12,23 @@ import paddle.nn.functional as F
 
 from ernie_vil.engine.task import Batch, Peers, Task, Validation
 from ernie_vil.formats.weights import read_safetensors
-from ernie_vil.nn.dropout import dropout
-from ernie_vil.nn.kernels import linear, take_rows
+from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.weights import load_weights, to_numpy, write_safetensors
 from ernie_vil.scene_graph.decoding import decode
 from ernie_vil.scene_graph.model import BUNDLED, Lexicon, ParserModel
-from ernie_vil.scene_graph.network import Operations, Reading, weight_shapes
 from ernie_vil.scene_graph.words import word_pieces
 from ernie_vil.tasks.parser.batches import Group, pack, plan_epoch
 from ernie_vil.tasks.parser.factual import Annotated, facts_of, score
 from ernie_vil.tasks.parser.labels import UNSURE, Labelled
 from ernie_vil.tasks.parser.settings import NetworkSettings
+from ernie_vil.tasks.parser.weights import TrainedWeights
 
 _LEAST_TO_TUNE = 8  # rarer pieces keep their pretrained vectors, as unseen ones must
-
-
-class TrainedWeights(paddle.nn.Layer):
-    """The network's weights, and the piece vectors: pretrained ones, projected and adjusted."""
-
-    def __init__(
-        self,
-        settings: NetworkSettings,
-        lexicon: Lexicon,
-        pretrained: np.ndarray,
-        tuned: Sequence[int],
-        seed: int,
-    ) -> None:
-        super().__init__()
-        self.settings, random = settings, np.random.default_rng(seed)
-        centred = pretrained - pretrained.mean(0)
-        self.pretrained = centred / centred.std()
-        self.adjustment_of = np.zeros(len(pretrained), np.int64)  # row 0 is never used
-        self.adjustment_of[list(tuned)] = np.arange(1, len(tuned) + 1)
-        sizes = settings.word_width, settings.hidden, settings.layers
-        shapes = weight_shapes(*sizes, len(lexicon.verbs), len(lexicon.links))
-        self.network = {name: self._add(name, shape, random) for name, shape in shapes.items()}
-        self._add("projection", (pretrained.shape[1], settings.word_width), random)
-        self._add("adjustments", (len(tuned) + 1, settings.word_width), random)
-
-    def _add(self, name: str, shape: tuple[int, ...], random: np.random.Generator) -> paddle.Tensor:
-        values = random.normal(0, shape[0] ** -0.5 if len(shape) == 2 else 0, shape)
-        start = paddle.nn.initializer.Assign(values.astype(np.float32))
-        parameter = self.create_parameter(list(shape), default_initializer=start)
-        return self.add_parameter(name.replace(".", "_"), parameter)
-
-    def table(self, pieces: np.ndarray, withheld: float) -> paddle.Tensor:
-        """The vectors of these pieces. A share go without adjustment, as unseen words will."""
-        rows = self.adjustment_of[pieces]
-        kept = paddle.to_tensor((rows > 0).astype(np.float32)[:, None])
-        kept = dropout(kept, withheld).sign()
-        adjustments = take_rows(self.adjustments, paddle.to_tensor(rows)) * kept
-        return paddle.to_tensor(self.pretrained[pieces]) @ self.projection + adjustments
-
-    def read(self, pieces: np.ndarray) -> Reading:
-        distinct, rows = np.unique(pieces, return_inverse=True)
-        rate = self.settings.dropout if self.training else 0
-        operations = Operations(
-            linear=linear,
-            take=lambda x, rows: take_rows(x, paddle.to_tensor(np.ascontiguousarray(rows))),
-            tanh=paddle.tanh,
-            sigmoid=F.sigmoid,
-            relu=F.relu,
-            concat=paddle.concat,
-            unstack=paddle.unbind,
-            dropout=partial(dropout, rate=rate),
-        )
-        table = self.table(distinct, rate)
-        return Reading(self.network, operations, table, rows.reshape(pieces.shape))
+_KIND_WEIGHT = 0.3
 
 
 class ParserTask(Task[int, list[Group]]):
-    loss_names = ("roles", "edges", "pointers", "names")
+    loss_names = ("roles", "marks", "edges", "pointers", "names")
 
     def __init__(
         self,
@@ -90,11 +36,12 @@ class ParserTask(Task[int, list[Group]]):
         captions: Sequence[Labelled],
         lexicon: Lexicon,
         pretrained: np.ndarray,
-        dev: Sequence[Annotated],
+        dev: Mapping[str, Sequence[Annotated]],
         *,
         words_per_step: int,
         seed: int,
     ) -> None:
+        """`dev` holds the sets to report on, by the prefix of their metrics."""
         self.captions, self.lexicon, self.dev = captions, lexicon, dev
         words = Counter(word for caption in captions for word in caption.words)
         self.pieces = {word: word_pieces(word, lexicon.piece_rows) for word in words}
@@ -126,16 +73,20 @@ class ParserTask(Task[int, list[Group]]):
         return {name: sum(losses[1:], losses[0]) for name, losses in parts.items()}
 
     def _group_losses(self, group: Group) -> dict[str, paddle.Tensor]:
-        reading = self.model.read(group.pieces)
+        reading = self.model.read(group.pieces, group.cases)
         allowed = (F.softmax(reading.roles()) * paddle.to_tensor(group.roles)).sum(1)
         losses = {"roles": -(allowed + 1e-9).log().sum()}
         if not len(group.pairs):
             return losses
+        rows, denied, kinds = group.marks.T
+        denial, kind_scores = reading.marks(rows)
+        losses["marks"] = _binary_entropy(denial, denied) + _KIND_WEIGHT * _cross_entropy(
+            kind_scores, kinds
+        )
         first, second, kind, joined = group.pairs.T
         pairs = reading.pairs(first, second)
         logits = (reading.edges(pairs) * paddle.to_tensor(np.eye(2, dtype=np.float32)[kind])).sum(1)
-        truth = paddle.to_tensor(joined.astype(np.float32))
-        losses["edges"] = F.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
+        losses["edges"] = _binary_entropy(logits, joined)
         if not len(group.relations):
             return losses
         chosen, verb, link, verb_name, link_name = group.relations.T
@@ -156,9 +107,11 @@ class ParserTask(Task[int, list[Group]]):
         return ParserModel(self.lexicon, table, weights)
 
     def validate(self) -> Validation:
-        graphs = decode(self.export(), [row.caption for row in self.dev])
-        metrics = score(self.dev, map(facts_of, graphs))
-        return Validation(metrics["f1"], metrics)
+        parser, metrics = self.export(), {}
+        for prefix, rows in self.dev.items():
+            found = score(rows, map(facts_of, decode(parser, [row.caption for row in rows])))
+            metrics |= {prefix + name: value for name, value in found.items()}
+        return Validation(float(np.mean([metrics[f"{prefix}f1"] for prefix in self.dev])), metrics)
 
     def save(self, folder: Path) -> None:
         write_safetensors(self.model, folder / "model.safetensors")
@@ -173,6 +126,11 @@ class ParserTask(Task[int, list[Group]]):
 
     def describe(self, example: int) -> str:
         return " ".join(self.captions[example].words)
+
+
+def _binary_entropy(logits: paddle.Tensor, labels: np.ndarray) -> paddle.Tensor:
+    truth = paddle.to_tensor(labels.astype(np.float32))
+    return F.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
 
 
 def _cross_entropy(logits: paddle.Tensor, labels: np.ndarray) -> paddle.Tensor:

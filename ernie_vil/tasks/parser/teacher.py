@@ -86,9 +86,10 @@ def _looks_sound(doc: Doc, verbs: set[str]) -> bool:
 
 class _Tree:
     def __init__(self, doc: Doc) -> None:
-        words = next(passages(doc.text)).words
+        passage = next(passages(doc.text))
+        words = passage.words
         self.doc = doc
-        self.caption = Labelled(words, [Role.OTHER] * len(words))
+        self.caption = Labelled(words, [Role.OTHER] * len(words), passage.cases)
         tokens = doc[: len(words)]
         self.objects = [token for token in tokens if self._is_object(token)]
         for token in self.objects:

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from ernie_vil.core.errors import InputError
 from ernie_vil.core.settings import merged, read_yaml, validate
 from ernie_vil.scene_graph.network import Operations, Reading
 from ernie_vil.scene_graph.parser import parse_captions
 from ernie_vil.tasks.parser.batches import plan_epoch
 from ernie_vil.tasks.parser.factual import facts_of
+from ernie_vil.tasks.parser.generating import templates
 from ernie_vil.tasks.parser.recipe import build_task, train_parser
 from ernie_vil.tasks.parser.settings import ParserRecipe
 from tests.support import ROOT
@@ -38,6 +40,11 @@ def recipe(tmp_path):
         "network": {"word_vectors": str(tmp_path), "word_width": 16, "hidden": 16},
         "train": {"output": tmp_path / "run", "steps": 60, "batch_size": 64},
     }
+    changes["data"] |= {
+        "descriptions": None,
+        "descriptions_dev": None,
+        "generated": dict.fromkeys(templates(), 0),
+    }
     changes["train"] |= {"learning_rate": 0.01, "warmup_steps": 3}
     return validate(ParserRecipe, merged(read_yaml(ROOT / "conf/parser.yaml"), changes), None)
 
@@ -58,12 +65,34 @@ def test_numpy_scores_what_paddle_trains(recipe):
     def scores(reading):
         pairs = reading.pairs(first, second)
         heads = reading.roles(), reading.edges(pairs), reading.pointers(pairs, first, second)
+        heads += reading.marks(first)
         return [np.asarray(part) for part in (*heads, *reading.names(pairs, first, second))]
 
     exported = task.export()
-    plain = scores(Reading(exported.weights, Operations(), exported.table, group.pieces))
-    for ours, paddles in zip(plain, scores(task.model.read(group.pieces)), strict=True):
+    plain = scores(
+        Reading(exported.weights, Operations(), exported.table, group.pieces, group.cases)
+    )
+    for ours, paddles in zip(
+        plain, scores(task.model.read(group.pieces, group.cases)), strict=True
+    ):
         np.testing.assert_allclose(ours, paddles, atol=1e-5)
+
+
+def test_training_can_start_from_a_parser_of_the_same_sizes(recipe, tmp_path):
+    first = build_task(recipe).export()
+    first.save(tmp_path / "first.safetensors")
+
+    def started(**sizes):
+        changes = {"network": {"start": tmp_path / "first.safetensors", **sizes}}
+        changes["train"] = {"seed": 1}
+        return build_task(validate(ParserRecipe, merged(recipe.model_dump(), changes), None))
+
+    second = started().export()
+    np.testing.assert_allclose(second.table, first.table, atol=0.05)
+    for name, weight in first.weights.items():
+        np.testing.assert_allclose(second.weights[name], weight, atol=2e-3)
+    with pytest.raises(InputError, match="other sizes"):
+        started(hidden=8)
 
 
 def test_an_epoch_shows_each_caption_once_in_batches_of_like_length():
