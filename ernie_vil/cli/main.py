@@ -17,6 +17,7 @@ from ernie_vil.core.stopping import exit_cleanly_on_signals
 COMMANDS: dict[str, str] = {
     "demo": "demo",
     "parse": "parse",
+    "compare": "compare",
     "generate": "generate",
     "extract": "extract",
     "import-features": "import_features",
