@@ -87,7 +87,7 @@ class ImageReader:
             images = [
                 it.photo if isinstance(it, Regions) and it.photo is not None else it
                 for it in images
-            ]  # type: ignore[misc]
+            ]
         found = self._stored(images)
         if found and boxes is not None:
             problem = "stored features cannot be given other boxes"

@@ -1,6 +1,7 @@
 """One image's regions, as every feature file yields them."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -22,5 +23,5 @@ class Regions:
     """Integer [N, K]: a region's K likeliest classes, best first. K is 1 if no more are known."""
     class_probs: np.ndarray | None = None
     """Float [N, K]: their probabilities. None where only the top class is known."""
-    photo: object = field(default=None, repr=False, compare=False)
+    photo: Any = field(default=None, repr=False, compare=False)
     """What a grid of cells was made from, so that objects can still be detected in it."""

@@ -36,7 +36,7 @@ class TowerTokenizer(Tokenizer):
             self._pieces: Any = _SentencePiece(folder) if is_quick else _Json(folder)
             tokens = (settings[f"{name}_token"] for name in ("pad", "eos"))
             self.pad, self.sep = (
-                self._pieces.number(token["content"] if isinstance(token, dict) else token)
+                int(self._pieces.number(token["content"] if isinstance(token, dict) else token))
                 for token in tokens
             )
         except InputError:

@@ -30,6 +30,7 @@ from ernie_vil.metrics.vqa import most_frequent_answers, question_accuracies
 from ernie_vil.tasks.refcoco.expressions import target_in
 from ernie_vil.towers.siglip import DEFAULT
 
+TOWERS = Path(DEFAULT)
 ARMS = {
     "Towers with adapters and the hub penalty": "align",
     "Joint part without graphs": "no-graphs",
@@ -38,7 +39,7 @@ ARMS = {
 }
 
 
-def load(name: Path | str, store: Path) -> Model:
+def load(name: Path, store: Path) -> Model:
     """A model that keeps the text tower's outputs, since every arm reads the same texts."""
     model = ernie_vil.load(name, features=store)
     for each in (model, *map(model._part, model.network.parts)):
@@ -47,8 +48,8 @@ def load(name: Path | str, store: Path) -> Model:
     return model
 
 
-def search_hits(name: Path | str, store: Path, captions: Sequence[Caption]) -> np.ndarray:
-    folder = store.parents[1] / "indexes" / f"{Path(name).name}-{store.stem}"
+def search_hits(name: Path, store: Path, captions: Sequence[Caption]) -> np.ndarray:
+    folder = store.parents[1] / "indexes" / f"{name.name}-{store.stem}"
     index = ernie_vil.Index.build(folder, store, name, rebuild=True)
     index.scorer._inputs.remember = True  # type: ignore[attr-defined]
     return np.array([index.search(x.text, top=1)[0].photo == x.image for x in captions])
@@ -100,8 +101,8 @@ def ranking_tables(flickr: Path, dev: Path, out: Path) -> Iterator[str]:
     )
     base: dict[str, Any] = {}
     by_kind, calibrated = [], []
-    for title, name in {"Towers": DEFAULT, **{k: out / x for k, x in ARMS.items()}}.items():
-        model, cells, is_end = load(name, coco_store), [], name in (DEFAULT, out / "ready")
+    for title, name in {"Towers": TOWERS, **{k: out / x for k, x in ARMS.items()}}.items():
+        model, cells, is_end = load(name, coco_store), [], name in (TOWERS, out / "ready")
         for folder in ("sugarcrepe", "sugarcrepe-pp"):
             own, wrong, kinds, photos = caption_hits(model, dev / folder)
             report, first = kind_report(own, kinds, photos), base.setdefault(folder, own)
@@ -147,7 +148,7 @@ def pointing_table(coco: Path, out: Path) -> Iterator[str]:
         "Absent classes under 0.5",
     )
     base = None
-    for title, name in {"Towers": DEFAULT, "Ready model": out / "ready"}.items():
+    for title, name in {"Towers": TOWERS, "Ready model": out / "ready"}.items():
         model = load(name, path)
         found = [best for (best,) in model.ground([x.text for x in expressions], photos, top=1)]
         targets = (target_in(regions[p], x) for p, x in zip(photos, expressions, strict=True))
