@@ -103,7 +103,7 @@ def test_hard_captions(kind):
     checks = [check for check in HARD if check.kind == kind]
     faults = {check.caption: check.faults(parse(check.caption)) for check in checks}
     failed = {caption: found for caption, found in faults.items() if found}
-    assert len(checks) == 50 and len(failed) <= 7, failed
+    assert len(checks) == 50 and len(failed) <= 5, failed
 
 
 def test_long_captions():

@@ -23,13 +23,16 @@ class Check:
     def faults(self, graph: SceneGraph) -> list[str]:
         names = [node.name for node in graph.objects]
         nodes = [
-            *((node, node.name) for node in graph.objects),
-            *((a, f"{names[a.object]};{a.name}") for a in graph.attributes),
-            *((r, f"{names[r.subject]};{r.name};{names[r.object]}") for r in graph.relations),
+            *((node.negated, node.name) for node in graph.objects),
+            *((a.negated, f"{names[a.object]};{a.name}") for a in graph.attributes),
+            *(
+                (r.negated, f"{names[r.subject]};{r.name};{names[r.object]}")
+                for r in graph.relations
+            ),
         ]
-        stated = [fact for node, fact in nodes if not node.negated]
+        stated = [fact for negated, fact in nodes if not negated]
         stated += [f"twice:{name}" for name, count in Counter(names).items() if count > 1]
-        denied = [f"not {fact}" for node, fact in nodes if node.negated]
+        denied = [f"not {fact}" for negated, fact in nodes if negated]
         lacking = [each for each in self.must if not _matching(each, stated + denied)]
         wrong = [fact for each in self.never for fact in _matching(each, stated)]
         if self.kind != "negation":

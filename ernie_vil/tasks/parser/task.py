@@ -107,7 +107,8 @@ class ParserTask(Task[int, list[Group]]):
         return ParserModel(self.lexicon, table, weights)
 
     def validate(self) -> Validation:
-        parser, metrics = self.export(), {}
+        parser = self.export()
+        metrics: dict[str, float] = {}
         for prefix, rows in self.dev.items():
             found = score(rows, map(facts_of, decode(parser, [row.caption for row in rows])))
             metrics |= {prefix + name: value for name, value in found.items()}
