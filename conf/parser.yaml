@@ -1,5 +1,5 @@
 # The scene-graph parser. docs/parser.md gives its cost and results.
-#   python tools/train_parser.py conf/parser.yaml
+#   python tools/train_parser.py conf/parser.yaml network.start=parser-0.1.0.safetensors
 data:
   train: data/factual/train.csv
   dev: data/factual/dev.csv
