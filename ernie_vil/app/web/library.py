@@ -54,7 +54,7 @@ class Library:
         self._awaits_ready = awaits_ready
         self.has_index, self.limits = index is not None, limits
         self.photos = Photos(index, limits)
-        self.charts = charts and Charts(charts, self.photos)
+        self.charts = Charts(charts, self.photos) if charts else None
         self.models: dict[str, Model] = {}
         for model in dict.fromkeys([*models, *([index.model] if index else [])]):
             self.models[_free_name(model.folder, self.models)] = model

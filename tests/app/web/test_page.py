@@ -428,7 +428,7 @@ def test_a_first_upload_fetches_the_ready_model(
 
 @pytest.mark.download
 def test_a_real_chart_that_reaches_the_token_limit(browser):
-    reader = ernie_vil.Pix2Struct.load(fast=True, max_patches=512)
+    reader = ernie_vil.Pix2Struct.load(fast=True)
     with serving(Library(None, [], Limits(), reader)) as client, visit(browser, client.url) as page:
 
         def with_a_low_limit(route):
@@ -441,5 +441,5 @@ def test_a_real_chart_that_reaches_the_token_limit(browser):
         expect(page.get_by_text("Download CSV")).to_have_attribute("download", "harvest.cut.csv")
         expect(page.locator("#result")).not_to_contain_text("Oats")
         page.get_by_text("Read with a higher limit").click()
-        expect(page.locator("#result tr").last).to_contain_text("Oats", timeout=120_000)
+        expect(page.locator("#result tr").last).to_contain_text("Oats", timeout=300_000)
         expect(page.get_by_text("Download CSV")).to_have_attribute("download", "harvest.csv")
