@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from ernie_vil.towers.siglip import DEFAULT
-
 FOLDER = Path(__file__).parents[1] / "ready"
 HEADS = ("match", "contrast", "words", "vqa", "refcoco")
 
 
 def or_ready(model: Path | None) -> Path:
-    return model or (FOLDER if FOLDER.exists() else Path(DEFAULT))
+    return model or FOLDER

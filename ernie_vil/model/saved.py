@@ -121,7 +121,7 @@ def _towers_alone(towers: Towers) -> Saved:
     network = on_towers(read_config("joint"), towers).changed(
         t_biattention_id=(), v_biattention_id=(), max_position_embeddings=towers.text_length + 1
     )
-    calibrations = dict.fromkeys(("match", "refcoco"), towers.calibration)
+    calibrations = {"match": towers.calibration}
     card = ModelCard(network=network, heads=("contrast",), calibrations=calibrations)
     return Saved(Path(towers.name), card, towers.tokenizer, {})
 

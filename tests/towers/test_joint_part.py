@@ -193,3 +193,16 @@ def test_features_of_another_encoder_are_refused(data, scenes, tmp_path):
         workflows.train(
             recipe("pretrain", data, tmp_path, f"data.features={scenes / 'features.h5'}")
         )
+
+
+def test_a_bert_start_learns_from_the_same_signal(scenes, tmp_path):
+    values = {
+        "task": "pretrain",
+        "model": {"config": "tiny", "vocab": scenes / "vocab.txt"},
+        "data": {"root": scenes, "features": "features.h5", "splits": {"train": "train.tsv"}},
+        "signal": SIGNAL | {"phrases": 1.0},
+        "train": {"output": tmp_path, "steps": 2, "workers": 0},
+    }
+    model = ernie_vil.load(workflows.train(workflows.make_recipe(values)))
+    assert {"vqa", "refcoco"} <= set(model.heads)
+    assert read_rows(tmp_path / "metrics.jsonl")[0].keys() >= {"false_caption", "answer", "box"}

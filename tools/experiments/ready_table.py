@@ -163,7 +163,8 @@ def pointing_table(coco: Path, out: Path) -> Iterator[str]:
             phrases = [f"{'an' if thing[0] in 'aeiou' else 'a'} {thing}" for thing, _ in things]
             doubts.append([x[0] for x in model.ground(phrases, [p for _, p in things], top=1)])
         shares = (np.mean([(x.probability or 0) < 0.5 for x in some]) for some in doubts)
-        yield _row(title, _gain(hits, base, photos), *(f"{100 * x:.0f}" for x in shares))
+        cells = (f"{100 * x:.0f}" * (found[0].probability is not None) for x in shares)
+        yield _row(title, _gain(hits, base, photos), *cells)
 
 
 def answering_table(coco: Path, out: Path) -> Iterator[str]:
