@@ -4,24 +4,27 @@ import hashlib
 import json
 import logging
 import os
+import shutil
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
 
 from ernie_vil import __version__
 from ernie_vil.app.scorer import Scorer
 from ernie_vil.app.tower_scorer import open_scorer
 from ernie_vil.core.cache import write_stamp
 from ernie_vil.core.errors import InputError, list_some
-from ernie_vil.core.files import cache_folder
+from ernie_vil.core.files import atomic_path, cache_folder
 from ernie_vil.core.outputs import refuse_if_output
 from ernie_vil.core.progress import progress_bar
-from ernie_vil.data.array_cache import Arrays, Ragged, key_of, resumable, strings
+from ernie_vil.data.array_cache import Arrays, Ragged, key_of, strings
 from ernie_vil.formats.photos import PhotoFile
 from ernie_vil.formats.regions import Regions
 from ernie_vil.vision.collection import describing
@@ -33,6 +36,12 @@ PIECE = 256
 
 Advance = Callable[[int], object]
 """Tells the progress bar of so many more items."""
+
+
+class Piece(NamedTuple):
+    items: np.ndarray
+    """The positions of its photos or texts in the input."""
+    results: Arrays
 
 
 @dataclass
@@ -100,45 +109,64 @@ def report_cuts(scorer: Scorer, texts: Iterable[str]) -> None:
         logger.warning(f"Texts cut to the {limit} word pieces that the model reads: {cut:,}.")
 
 
-def photos_stamp(files: Iterable[PhotoFile]) -> str:
-    """Changes when any of the files is written to. None of them is read."""
-    stamps = hashlib.sha256()
-    for file in files:
-        refuse_if_output(file.path)
-        stamp = None
-        with suppress(OSError):  # reading it will say why
-            stamp = write_stamp(os.stat(file.path))
-        stamps.update(ascii((file.id, stamp)).encode())
-    return stamps.hexdigest()
+def photo_stamp(file: PhotoFile, *more: object) -> int:
+    """Changes with `more`, and when the file is written to. The file is not read."""
+    refuse_if_output(file.path)
+    stamp = None
+    with suppress(OSError):  # reading it will say why
+        stamp = write_stamp(os.stat(file.path))
+    return int(key_of(file.id, stamp, more)[:16], 16)
 
 
 @contextmanager
 def in_pieces(
     scorer: Scorer,
     inputs: Sequence[object],
-    count: int,
-    work: Callable[[range, Advance], Arrays],
+    stamps: np.ndarray,
+    work: Callable[[np.ndarray, Advance], Arrays],
     activity: str,
     unit: str,
-) -> Iterator[Iterator[Arrays]]:
-    """The results of `work` on each piece of `count` items, in order.
+) -> Iterator[Iterator[Piece]]:
+    """The results of `work` on every item, a piece at a time and in no fixed order.
 
-    They stay in the cache folder until the block ends well, for a run with the same `inputs`.
+    `stamps` has a distinct number for each item, which changes when the item does. Pieces stay in
+    the cache folder until the block ends well, for a later run with the same `inputs`.
     """
-    starts = range(0, count, PIECE)
+    key = key_of(activity, unit, inputs, scorer.digest, scorer.facts, __version__)
+    folder, done = cache_folder("unfinished") / key, np.zeros(len(stamps), bool)
 
-    def pieces_from(done: int) -> Iterator[Arrays]:
-        first = min(count, done * PIECE)
-        if first:
-            logger.info(f"Going on after {first:,} of {count:,} {unit}.")
-        with progress_bar(None, activity, count, unit=unit, initial=first) as bar:
-            for start in starts[done:]:
-                yield work(range(start, min(count, start + PIECE)), bar.update)
+    def pieces() -> Iterator[Piece]:
+        for piece in _unchanged_pieces(folder, stamps):
+            if not done[piece.items].any():  # runs at the same time may have saved it twice
+                done[piece.items] = True
+                yield piece
+        if count := int(done.sum()):
+            logger.info(f"Going on after {count:,} of {len(done):,} {unit}.")
+        left = np.flatnonzero(~done)
+        with progress_bar(None, activity, len(done), unit=unit, initial=count) as bar:
+            for start in range(0, len(left), PIECE):
+                items = left[start : start + PIECE]
+                results, name = work(items, bar.update), f"{stamps[items[0]]}.npz"
+                with atomic_path(folder / name) as partial, partial.open("wb") as file:
+                    np.savez(file, stamps=stamps[items], **results)  # type: ignore[arg-type]
+                yield Piece(items, results)
 
-    key = key_of(activity, unit, inputs, PIECE, scorer.digest, scorer.facts, __version__)
-    pieces = resumable(key, pieces_from)
-    yield islice(pieces, len(starts))
-    next(pieces, None)  # at its end, `resumable` drops what it has kept
+    yield pieces()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _unchanged_pieces(folder: Path, stamps: np.ndarray) -> Iterator[Piece]:
+    """Items may have moved since they were saved, as when a photo is added before them."""
+    order = np.argsort(stamps)
+    for path in folder.glob("[0-9]*.npz"):
+        try:
+            with np.load(path) as saved:
+                results = dict(saved)
+        except (OSError, ValueError, EOFError, BadZipFile):
+            continue
+        items = order.take(np.searchsorted(stamps, results["stamps"], sorter=order), mode="clip")
+        if np.array_equal(stamps[items], results["stamps"]):
+            yield Piece(items, results)
 
 
 def describe(
@@ -162,8 +190,9 @@ def describe(
     return [found.get(file.id) for file in files], reasons
 
 
-def bad_photos(piece: Arrays) -> dict[str, str]:
-    return dict(zip(Ragged(piece, "bad").texts(), Ragged(piece, "reasons").texts(), strict=True))
+def bad_photos(piece: Piece) -> dict[str, str]:
+    names, reasons = (Ragged(piece.results, key).texts() for key in ("bad", "reasons"))
+    return dict(zip(names, reasons, strict=True))
 
 
 def nothing_read(skipped: dict[str, str], folder: Path) -> InputError:

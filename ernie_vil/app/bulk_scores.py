@@ -43,26 +43,31 @@ def score_file(pairs: Path, photos: Path, out: Path, model: Path | None = None) 
         files, photo_of_row, skipped = _match(table, files)
         if not files:
             raise bulk.nothing_read(skipped, photos)
-        inputs = table.rows.digest, bulk.photos_stamp(files)
+        by_photo = np.argsort(photo_of_row, kind="stable")
+        starts = np.searchsorted(photo_of_row[by_photo], np.arange(len(files) + 1))
+
+        def rows_of(photo: int) -> list[int]:
+            return by_photo[starts[photo] : starts[photo + 1]].tolist()
+
+        # A name can come to mean another photo, when one is added or removed.
+        each_stamp = (bulk.photo_stamp(file, rows_of(at)) for at, file in enumerate(files))
+        stamps, inputs = np.fromiter(each_stamp, np.uint64), [table.rows.digest, photos.resolve()]
         scorer = bulk.open_model(model, "match")
         if scorer.facts.calibration is None:
             logger.warning("This model is not calibrated, so `probability` is left empty.")
         bulk.report_cuts(scorer, (text for _, text, _ in table.rows))
-        by_photo = np.argsort(photo_of_row, kind="stable")
-        starts = np.searchsorted(photo_of_row[by_photo], np.arange(len(files) + 1))
 
-        def work(piece: range, advance: bulk.Advance) -> Arrays:
-            regions, reasons = bulk.describe(scorer, [files[at] for at in piece], advance)
-            rows = by_photo[starts[piece.start] : starts[piece.stop]]
-            shown = ((row, regions[photo_of_row[row] - piece.start]) for row in rows)
-            usable = ((row, table.rows[row][1], photo) for row, photo in shown if photo is not None)
+        def work(items: np.ndarray, advance: bulk.Advance) -> Arrays:
+            regions, reasons = bulk.describe(scorer, [files[at] for at in items], advance)
+            read = (pair for pair in zip(items, regions, strict=True) if pair[1] is not None)
+            usable = ((row, table.rows[row][1], photo) for at, photo in read for row in rows_of(at))
             return {**_scored(scorer, usable), **reasons}
 
-        with bulk.in_pieces(scorer, inputs, len(files), work, "Scoring", "photos") as pieces:
+        with bulk.in_pieces(scorer, inputs, stamps, work, "Scoring", "photos") as pieces:
             numbers, written = np.full((len(table.rows), 2), np.nan, np.float32), 0
             for piece in pieces:
-                numbers[piece["rows"]] = piece["numbers"]
-                written += len(piece["rows"])
+                numbers[piece.results["rows"]] = piece.results["numbers"]
+                written += len(piece.results["rows"])
                 skipped |= bulk.bad_photos(piece)
             if written:
                 write_csv(out, table.header(), table.with_numbers(numbers))

@@ -1,7 +1,7 @@
 """Writing the unit vectors of many photos or texts to a NumPy archive, a piece at a time."""
 
-import shutil
 import zipfile
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -32,24 +32,24 @@ def embed_photos(folder: Path, out: Path, model: Path | None = None) -> bulk.Out
     """`names` are the photos' paths below `folder`, sorted."""
     files, unlisted = list_photos(folder)
     bulk.require_writable(out)
-    inputs, skipped = [bulk.photos_stamp(files)], dict(unlisted)
+    stamps, skipped = np.fromiter(map(bulk.photo_stamp, files), np.uint64), dict(unlisted)
     scorer = bulk.open_model(model, "contrast")
 
-    def work(piece: range, advance: bulk.Advance) -> Arrays:
-        regions, reasons = bulk.describe(scorer, [files[at] for at in piece], advance)
+    def work(items: np.ndarray, advance: bulk.Advance) -> Arrays:
+        regions, reasons = bulk.describe(scorer, [files[at] for at in items], advance)
         vectors = scorer.embed_images([photo for photo in regions if photo is not None])
         return {"vectors": vectors, **reasons}
 
-    def noting_bad_photos(pieces: Iterable[Arrays]) -> Iterator[Arrays]:
+    def without_bad_photos(pieces: Iterable[bulk.Piece]) -> Iterator[bulk.Piece]:
         for piece in pieces:
-            skipped.update(bulk.bad_photos(piece))
-            yield piece
+            skipped.update(bad := bulk.bad_photos(piece))
+            yield piece._replace(items=piece.items[[files[at].id not in bad for at in piece.items]])
 
     def names() -> Iterator[str]:
         return (file.id for file in files if file.id not in skipped)
 
-    with bulk.in_pieces(scorer, inputs, len(files), work, "Embedding", "photos") as pieces:
-        written = _write_archive(out, scorer, noting_bad_photos(pieces), names)
+    with bulk.in_pieces(scorer, [folder.resolve()], stamps, work, "Embedding", "photos") as pieces:
+        written = _write_archive(out, scorer, without_bad_photos(pieces), names)
     if not written:
         raise bulk.nothing_read(skipped, folder)
     return bulk.Outcome(written, len(skipped), skipped)
@@ -72,34 +72,40 @@ def embed_texts(
         scorer = bulk.open_model(model, "contrast")
         bulk.report_cuts(scorer, texts)
 
-        def work(piece: range, advance: bulk.Advance) -> Arrays:
-            vectors = scorer.embed_texts([texts[at] for at in piece])
-            advance(len(piece))
+        def work(items: np.ndarray, advance: bulk.Advance) -> Arrays:
+            vectors = scorer.embed_texts([texts[at] for at in items])
+            advance(len(items))
             return {"vectors": vectors}
 
         def names() -> Iterator[str]:
             return (text[:LONGEST_NAME] for text in texts)
 
-        with bulk.in_pieces(scorer, [texts.digest], len(texts), work, "Embedding", "texts") as done:
+        stamps = np.arange(len(texts))
+        with bulk.in_pieces(scorer, [texts.digest], stamps, work, "Embedding", "texts") as done:
             return bulk.Outcome(_write_archive(out, scorer, done, names), blank)
 
 
 def _write_archive(
-    out: Path, scorer: Scorer, pieces: Iterable[Arrays], names: Callable[[], Iterable[str]]
+    out: Path, scorer: Scorer, pieces: Iterable[bulk.Piece], names: Callable[[], Iterable[str]]
 ) -> int:
     """As `np.savez` would, with neither array in memory. With no vectors, nothing is written."""
-    width, count = scorer.facts.vector_width, 0
+    width, written = scorer.facts.vector_width, array("q")
+    row_bytes = width * np.dtype(np.float32).itemsize
     with bulk.scratch_file() as vectors:
         for piece in pieces:
-            vectors.write(unit(piece["vectors"][:, :width]).tobytes())  # less the hub column
-            count += len(piece["vectors"])
-        if not count:
+            rows = unit(piece.results["vectors"][:, :width])  # less the hub column
+            for item, row in zip(piece.items.tolist(), rows, strict=True):
+                vectors.seek(item * row_bytes)
+                vectors.write(row.tobytes())
+                written.append(item)
+        if not (count := len(written)):
             return 0
-        vectors.seek(0)
         name_type = np.dtype((np.str_, max(map(len, names()))))
         with atomic_path(out) as partial, zipfile.ZipFile(partial, "w") as archive:
             with _new_array(archive, "vectors", np.dtype(np.float32), (count, width)) as member:
-                shutil.copyfileobj(vectors, member)
+                for item in np.sort(written):
+                    vectors.seek(item * row_bytes)
+                    member.write(vectors.read(row_bytes))
             archive.compression = zipfile.ZIP_DEFLATED  # names are mostly padding
             with _new_array(archive, "names", name_type, (count,)) as member:
                 for name in progress_bar(names(), "Writing", count):

@@ -15,7 +15,7 @@ _model_option = click.option(
 @click.command()
 @click.argument("pairs", type=PATH)
 @click.option("--photos", type=PATH, required=True, metavar="DIR", help="The folder of photos.")
-@click.option("--out", type=PATH, required=True, metavar="FILE.csv", help="The scored rows.")
+@click.option("--out", type=PATH, required=True, metavar="FILE.csv", help="The file to write.")
 @_model_option
 def score(pairs: Path, photos: Path, out: Path, model: Path | None) -> None:
     """Score how well each caption of a file describes its photo.
@@ -32,7 +32,7 @@ def score(pairs: Path, photos: Path, out: Path, model: Path | None) -> None:
 
 @click.command()
 @click.argument("source", type=PATH)
-@click.option("--out", type=PATH, required=True, metavar="FILE.npz", help="`names` and `vectors`.")
+@click.option("--out", type=PATH, required=True, metavar="FILE.npz", help="The file to write.")
 @click.option("--column", help="The table's column of texts.  [default: caption or text]")
 @_model_option
 def embed(source: Path, out: Path, column: str | None, model: Path | None) -> None:
@@ -53,5 +53,5 @@ def embed(source: Path, out: Path, column: str | None, model: Path | None) -> No
 
 
 def _report(out: Path, skipped: dict[str, str], counts: str) -> None:
-    list_skipped(skipped, out.with_name(f"{out.name}.skipped.csv"))
+    list_skipped(dict(sorted(skipped.items())), out.with_name(f"{out.name}.skipped.csv"))
     click.echo(f"{click.format_filename(out)}: {counts}")

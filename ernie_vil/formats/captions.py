@@ -4,7 +4,7 @@ import logging
 import re
 import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -133,16 +133,23 @@ def read_captions(path: Path, split: str | None = None) -> Iterator[Caption]:
 
 
 def caption_table(path: Path) -> Iterator[Row] | None:
-    """Every row, whole, of a table that names `image` and `caption`. None for other layouts."""
+    """Every row, whole, of a table of captions with `image` or `url`. None for other layouts."""
     if path.is_dir() or is_filelist(path) or path.suffix.lower() == ".tar":
         return None
     lines = first_lines(path)
     if _special_reader(path, lines, SplitFilter(None, path)):
         return None
-    if not (names := _column_names(lines, _REQUIRED)):
-        return None
-    _report_unread_columns(names, path)
-    return read_table(path, _REQUIRED, whole=True)
+    if names := _column_names(lines, _REQUIRED):
+        _report_unread_columns(names, path)
+        return read_table(path, _REQUIRED, whole=True)
+    if names := _column_names(lines, _BY_URL):
+        _report_unread_columns(names, path)
+        read = partial(read_table, path, _BY_URL, literal_tabs=True)
+        return _with_image_ids(read(), partial(read, whole=True), path)
+    if (layout := _layout_of(lines)) and layout in (_CONCEPTUAL, _URL_FIRST):
+        every = _url_rows(path, layout, warn=False)
+        return _with_image_ids(every, partial(_url_rows, path, layout), path)
+    return None
 
 
 def caption_files(path: Path) -> list[Path]:
@@ -300,10 +307,31 @@ def _unquoted(line: str, separator: str = "\t") -> str:
 def _named_by_checksum(
     every: Iterator[Caption], read_again: Callable[[], Iterator[Caption]], path: Path
 ) -> Iterator[Caption]:
-    """ViLBERT's features are keyed by the CRC32 of the URL, which some URLs share."""
+    id_of = _url_ids((caption.image for caption in every), path)
+    for caption in read_again():
+        if image_id := id_of(caption.image):
+            yield caption._replace(image=image_id)
+
+
+def _with_image_ids(
+    every: Iterator[Row], read_again: Callable[[], Iterator[Row]], path: Path
+) -> Iterator[Row]:
+    id_of = _url_ids((row.id("url", "") for row in every), path)
+    for row in read_again():
+        row.values["image"] = (url := row.id("url", "")) and id_of(url)
+        yield row
+
+
+def _url_rows(path: Path, layout: _Layout, *, warn: bool = True) -> Iterator[Row]:
+    for url, _, text, line in _read_layout(path, layout, warn=warn):
+        whole = ("url", "caption"), (url, text)
+        yield Row({"url": url, "caption": [text]}, path, line, whole=whole)
+
+
+def _url_ids(urls: Iterable[str], path: Path) -> Callable[[str], str]:
+    """ViLBERT's features are keyed by the CRC32 of the URL. URLs that share one get an empty id."""
     keys = array("Q")
-    for caption in every:
-        url = caption.image.encode()
+    for url in map(str.encode, urls):
         keys.append(zlib.crc32(url) << 32 | zlib.crc32(url[::-1]))
     ids = np.unique(np.asarray(keys)) >> np.uint64(32)
     shared = set(ids[1:][ids[1:] == ids[:-1]].tolist())
@@ -312,9 +340,7 @@ def _named_by_checksum(
             f"{path}: skipped the captions of {len(shared):,} ids that stand for several URLs, "
             f"since their features could be either photo's: {list_some(sorted(shared))}"
         )
-    for caption in read_again():
-        if (image_id := zlib.crc32(caption.image.encode())) not in shared:
-            yield caption._replace(image=str(image_id))
+    return lambda url: "" if (checksum := zlib.crc32(url.encode())) in shared else str(checksum)
 
 
 def _read_coco(document: dict[str, object], path: Path) -> Iterator[Caption]:

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -106,6 +107,21 @@ def test_parquet_keeps_its_other_columns(folder):
     assert rows_of("out.csv")[1][:3] == ["-7", "a.png", "a ball"]
 
 
+@pytest.mark.parametrize(
+    ("content", "cells"),
+    [
+        ("url,caption,width\n{url},a ball,7\n", ["a ball", "7"]),
+        ("[a] ball\t{url}\n", ["[a] ball"]),
+    ],
+)
+def test_a_table_of_urls_keeps_its_columns(folder, content, cells):
+    url = "https://example.com/ball.png"
+    shutil.copy("photos/a.png", f"photos/{zlib.crc32(url.encode())}.png")
+    header, row = scored(folder, content.format(url=url))
+    assert header[:2] == ["url", "caption"] and row[:-2] == [url, *cells]
+    assert np.isfinite(float(row[-2]))
+
+
 def test_a_data_sets_own_layout(folder):
     header, row = scored(folder, "b.png#0\ta ball\n", name="tokens.txt")
     assert header[:3] == ["image", "sentence_id", "caption"]
@@ -165,20 +181,21 @@ def test_a_model_without_towers_or_calibration(folder):
 
 
 @pytest.mark.parametrize("run", ["embed photos", "score pairs.csv --photos photos"])
-@pytest.mark.parametrize("changed", [False, True])
-def test_a_stopped_run_goes_on_unless_a_photo_changed(folder, described, run, changed):
-    (folder / "pairs.csv").write_text("image,caption\n" + "".join(f"{n},a ball\n" for n in NAMES))
+@pytest.mark.parametrize(("written", "left"), [(None, 3), ("e.png", 3), ("0.png", 4), ("a.png", 5)])
+def test_a_stopped_run_repeats_only_pieces_that_changed(folder, described, run, written, left):
+    rows = "".join(f"{name},a ball\n" for name in [*NAMES, "0.png"])
+    (folder / "pairs.csv").write_text(f"image,caption\n{rows}")
     described["limit"] = 2
     with pytest.raises(RuntimeError, match="stopped"):
         command(*run.split(), "--out", "resumed")
     assert not (folder / "resumed").exists()
-    if changed:
-        shutil.copy("photos/e.png", "photos/a.png")
+    if written:
+        shutil.copy("photos/d.png", f"photos/{written}")
     described.update(count=0, limit=None)
     kept = set(cache_folder("unfinished").iterdir())
     command(*run.split(), "--out", "resumed")
-    assert described["count"] == (5 if changed else 3)
-    assert len(list(cache_folder("unfinished").iterdir())) == len(kept) - (not changed)
+    assert described["count"] == left
+    assert len(list(cache_folder("unfinished").iterdir())) == len(kept) - 1
     command(*run.split(), "--out", "whole")
     assert (folder / "resumed").read_bytes() == (folder / "whole").read_bytes()
 
