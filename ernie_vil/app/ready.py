@@ -3,7 +3,6 @@
 from pathlib import Path
 
 FOLDER = Path(__file__).parents[1] / "ready"
-HEADS = ("match", "contrast", "words", "vqa", "refcoco")
 
 
 def or_ready(model: Path | None) -> Path:

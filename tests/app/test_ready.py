@@ -14,7 +14,7 @@ def test_it_is_small_and_names_its_towers_by_revision():
     files = [path for path in ready.FOLDER.rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) < 40e6
     card = read_card(ready.FOLDER)
-    assert {*card.heads, *card.parts} >= set(ready.HEADS)
+    assert {*card.heads, *card.parts} >= {"match", "contrast", "words", "vqa", "refcoco"}
     for folder in (ready.FOLDER, *(ready.FOLDER / part for part in card.parts)):
         part = read_card(folder)
         assert part.network.towers.name.startswith("google/siglip2-base-patch16-224@")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import cachetools
 
-from ernie_vil.app import ready
 from ernie_vil.app.api import Model, load
 from ernie_vil.app.index import Index
 from ernie_vil.app.pictures.attention import why_no_attention
@@ -105,7 +104,7 @@ class Library:
     def able(self, job: str) -> list[str]:
         """The first is the default. For matching that is the index's model, which searches."""
         if self._awaits_ready:
-            return [READY] if _ready_can(job) else []
+            return [READY]
         able = [name for name, model in self.models.items() if _can(model, job)]
         if job == "match" and self.has_index:
             able.sort(key=lambda name: self.models[name] is not self.index.model)
@@ -168,12 +167,6 @@ class Library:
 def _can(model: Model, job: str) -> bool:
     head = JOBS[job][0]
     return head in model.heads if head else not why_no_attention(model)
-
-
-def _ready_can(job: str) -> bool:
-    """Without its joint part, the ready model is the towers alone."""
-    head = JOBS[job][0]
-    return head in ((*ready.HEADS, None) if ready.FOLDER.exists() else ("match", "refcoco"))
 
 
 def _extractor_of(model: Model) -> dict[str, object]:

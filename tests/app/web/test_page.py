@@ -76,12 +76,6 @@ def user(browser, site, device):
         yield Visitor(page)
 
 
-@pytest.fixture
-def tiny_ready(monkeypatch, tmp_path):
-    monkeypatch.setattr(ready, "FOLDER", tmp_path / "absent")
-    monkeypatch.setattr(ready, "DEFAULT", TOWERS)
-
-
 def test_a_visit_by_keyboard(browser, client, home):
     def next_tab(name, text=None):
         page.get_by_role("tab", selected=True).press("ArrowRight")
@@ -339,7 +333,7 @@ def test_the_photo_and_its_tools_are_in_view_and_open_large(user):
     expect(name).to_be_in_viewport()
 
 
-def test_serving_a_plain_folder(browser, device, tiny_ready, tmp_path, monkeypatch, caplog):
+def test_serving_a_plain_folder(browser, device, tmp_path, monkeypatch, caplog):
     def look(app, listener):
         with running(app, listener) as client, visit(browser, client.url, device) as page:
             user = Visitor(page)
@@ -350,6 +344,7 @@ def test_serving_a_plain_folder(browser, device, tiny_ready, tmp_path, monkeypat
     (photos / "broken.jpg").write_text("no photo")
     files = set(photos.rglob("*"))
     monkeypatch.setenv("ERNIE_VIL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(ready, "FOLDER", Path(TOWERS))
     monkeypatch.setattr(server, "serve_until_stopped", look)
     monkeypatch.setattr(logging.getLogger("ernie_vil"), "propagate", True)
     caplog.set_level(logging.INFO, "ernie_vil")
@@ -398,14 +393,13 @@ def test_cutting_similar_photos_and_the_parts_found(browser, device, tmp_path, m
 def test_a_first_upload_fetches_the_ready_model(
     browser,
     device,
-    tiny_ready,
     small_hub,  # noqa: F811
     home,
     monkeypatch,
 ):
     files = {file.name: file.read_bytes() for file in Path(TOWERS).iterdir() if file.is_file()}
     monkeypatch.setitem(COMMITS, NEW, files)
-    monkeypatch.setattr(ready, "DEFAULT", "some/model")
+    monkeypatch.setattr(ready, "FOLDER", Path("some/model"))
     library, may_fetch, fetch = Library.open(None, [], Limits()), threading.Event(), hub.fetch
     monkeypatch.setattr(hub, "fetch", lambda *given: may_fetch.wait(60) and fetch(*given))
     with serving(library) as client, visit(browser, client.url, device) as page:
