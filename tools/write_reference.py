@@ -3,6 +3,8 @@
 import ast
 import inspect
 import json
+import re
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args, get_origin
@@ -24,15 +26,29 @@ _SETTINGS_INTRODUCTION = """# Settings
 
 A recipe is a YAML file that names its `task` and holds the groups below. Any value can be replaced
 on the command line, as in `train.steps=100` or `retrieval.negatives=[hi,ei]`. An unknown key is an
-error. A recipe may be 256 kB and 20 levels deep, and may not use YAML aliases.
+error, and so is a YAML alias. The shipped recipes in `conf/` can be named from any folder.
+
+These environment variables apply to every command:
 
 | Variable | Meaning |
 |---|---|
 | `NPROC` | Processes on this machine. By default, one for each GPU in `CUDA_VISIBLE_DEVICES` |
 | `OMP_NUM_THREADS` | Threads of each process. By default, its share of the cores |
-| `ERNIE_VIL_CACHE` | Where derived files are kept. By default, `~/.cache/ernie-vil` |
+| `ERNIE_VIL_CACHE` | The cache, by default `~/.cache/ernie-vil`. You may delete it between runs |
 | `PYTHON` | The Python that the shell scripts use |
 """
+_COMMANDS_INTRODUCTION = """# Commands
+
+Results go to standard output, and progress to standard error. Bad input gives one message and exit
+status 2. `--help` after a command also gives the range of each number.
+"""
+_SET_BY_TRAINING = (
+    "words",
+    "photos_per_text",
+    "region_slots",
+    "boxes_compete",
+    "reference_captions",
+)
 
 
 def settings_page() -> str:
@@ -61,28 +77,42 @@ def settings_page() -> str:
 
 
 def commands_page() -> str:
-    sections = [
-        "# Commands\n\nResults go to standard output, progress and messages to standard error.\n"
-        "A mistake in the input gives one message and exit status 2.\n"
-    ]
-    root = click.Context(cli, info_name="ernie-vil", terminal_width=100, **cli.context_settings)
-    for name in COMMANDS:
-        command = cli.get_command(root, name)
-        assert command is not None
-        sections += _help(command, click.Context(command, root, name))
+    root = click.Context(cli, info_name="ernie-vil", **cli.context_settings)
+    sections = [_COMMANDS_INTRODUCTION]
+    for context in _commands(root):
+        command, title = context.command, context.command_path.removeprefix("ernie-vil ")
+        formatter = click.HelpFormatter(width=100)
+        usage = (piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]")
+        formatter.write_usage(context.command_path, " ".join(usage), prefix="")
+        command.format_help_text(context, formatter)
+        if options := list(_options(context)):
+            formatter.write_paragraph()
+            with formatter.indentation():
+                formatter.write_dl(options)
+        sections.append(f"## {title}\n\n```text\n{formatter.getvalue().strip()}\n```\n")
     return "\n".join(sections)
 
 
-def _help(command: click.Command, context: click.Context) -> list[str]:
-    if isinstance(command, click.Group):
-        inner = command.commands.items()
-        return [
-            text for name, one in inner for text in _help(one, click.Context(one, context, name))
-        ]
-    title = context.command_path.removeprefix("ernie-vil ")
-    lines = command.get_help(context).splitlines()
-    text = "\n".join(line for line in lines if "Show this message and exit" not in line)
-    return [f"## {title}\n\n```text\n{text.removesuffix('Options:').rstrip()}\n```\n"]
+def _commands(context: click.Context) -> Iterator[click.Context]:
+    group = context.command
+    if not isinstance(group, click.Group):
+        yield context
+        return
+    for name in COMMANDS if group is cli else group.commands:
+        command = group.get_command(context, name)
+        assert command is not None
+        yield from _commands(click.Context(command, context, name))
+
+
+def _options(context: click.Context) -> Iterator[tuple[str, str]]:
+    """Each option's name and help, without the range of its values."""
+    for option in context.command.params:
+        if isinstance(option, click.Option) and (record := option.get_help_record(context)):
+            name = record[0].replace("INTEGER", "N").replace(" RANGE", "")
+            yield (
+                name,
+                re.sub(r"(; )?[\d.<=]*x[<>]=?[\d.]+(?=])", "", record[1]).removesuffix("  []"),
+            )
 
 
 def _groups(recipe: type[Settings]) -> list[tuple[str, type[Settings]]]:
@@ -98,11 +128,13 @@ def _section(title: str, kind: type[Settings], *, own_only: bool = False) -> str
     for name, field in kind.model_fields.items():
         if own_only and name not in kind.__annotations__:
             continue
+        if kind is NetworkConfig and name in _SET_BY_TRAINING:
+            continue
         default = field.get_default(call_default_factory=True)
         shown = (
             "required"
             if default is PydanticUndefined
-            else f"`{json.dumps(to_jsonable_python(default))}`"
+            else f"`{json.dumps(to_jsonable_python(default), separators=(',', ':'))}`"
         )
         meaning = notes.get(name, "")
         if get_origin(field.annotation) is Literal:

@@ -38,7 +38,7 @@ _option = partial(click.option, show_default=True)
     "--temperature",
     type=click.FloatRange(0, 2),
     default=0.4,
-    help="Of the replies after the first.",
+    help="For the replies after the first.",
 )
 @_option("--reply-tokens", type=click.IntRange(1), default=512, help="Longest reply.")
 @_option(

@@ -17,7 +17,11 @@ from ernie_vil.cli.training import PATH, start
 )
 @click.option("--split", help="Test on this split of the recipe CONFIG.")
 @click.option(
-    "--nodes", type=click.IntRange(1), default=5000, show_default=True, help="Most of each kind."
+    "--nodes",
+    type=click.IntRange(1),
+    default=5000,
+    show_default=True,
+    help="The most nodes of each kind to test.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Picks nodes and wrong photos.")
 @click.option("--out", type=PATH, help="Save the test's results as JSON too.")

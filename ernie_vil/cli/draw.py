@@ -22,7 +22,7 @@ def draw() -> None:
 @out_option
 @features_option
 @click.option("--model", type=PATH, help="Extract regions as for this model.")
-@click.option("--top", type=click.IntRange(1), help="Draw only the first so many.")
+@click.option("--top", type=click.IntRange(1), help="Draw only the first N regions.")
 def boxes(
     photo: str, out: Path, features: Path | None, model: Path | None, top: int | None
 ) -> None:
@@ -73,8 +73,14 @@ def graph(caption: str, out: Path) -> None:
 @model_option
 @click.option("--photo", callback=checked_photo, help="Hide regions of this photo too.")
 @features_option
-@click.option("--count", type=click.IntRange(1, 32), default=4, show_default=True, help="Draws.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Another seed, other masks.")
+@click.option(
+    "--count",
+    type=click.IntRange(1, 32),
+    default=4,
+    show_default=True,
+    help="How many random masks to draw.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Seed of the random masks.")
 def masking(
     caption: str,
     overrides: tuple[str, ...],
@@ -114,8 +120,15 @@ def masking(
     help="A photo's file, or its id in --features.",
 )
 @features_option
-@click.option("--word", "words", multiple=True, help="May be repeated.  [default: the objects]")
-@click.option("--layer", type=click.IntRange(1), help="One co-layer.  [default: the mean of all]")
+@click.option(
+    "--word",
+    "words",
+    multiple=True,
+    help="A word to show. May be repeated.  [default: the objects]",
+)
+@click.option(
+    "--layer", type=click.IntRange(1), help="Use only this co-layer.  [default: the mean of all]"
+)
 def attention(
     caption: str,
     out: Path,

@@ -11,7 +11,7 @@ PATH = click.Path(path_type=Path)
 @click.argument("model", type=PATH)
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 @click.option("--out", type=PATH, required=True, help="A new folder, or an export to replace.")
-@click.option("--int8", is_flag=True, help="Run the layers that see a pair in 8-bit integers.")
+@click.option("--int8", is_flag=True, help="Quantise the layers that read a pair to 8 bits.")
 def export(model: Path, overrides: tuple[str, ...], out: Path, int8: bool) -> None:
     """Write a model as ONNX graphs, which run without Paddle or this package.
 

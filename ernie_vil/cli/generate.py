@@ -26,7 +26,7 @@ _NO_CORPUS = (
     show_default=True,
     help="Learn from this many of the corpus's photos.",
 )
-@click.option("--seed", type=int, default=0, show_default=True, help="Each gives other draws.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Seed of the random choices.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with the spans.")
 def generate(
     caption: str,

@@ -62,14 +62,14 @@ pix2struct.add_command(
 @pix2struct.command()
 @click.argument("data", type=PATH)
 @_MODEL
-@click.option("--images", type=PATH, help="Their folder, if they are not beside DATA.")
+@click.option("--images", type=PATH, help="The images' folder, if they are not beside DATA.")
 @click.option(
     "--metric",
     type=click.Choice(["exact", "relaxed_accuracy", "anls", "table", "cider"]),
     help="By default, the usual one for the data.",
 )
 @click.option("--shuffle-images", is_flag=True, help="Give each example a wrong image.")
-@click.option("--limit", type=click.IntRange(1), help="Only the first so many examples.")
+@click.option("--limit", type=click.IntRange(1), help="Use only the first N examples.")
 @click.option("--out", type=PATH, help="Predictions: FILE.jsonl, or FILE.json for DocVQA's server.")
 @decoding_options
 def evaluate(

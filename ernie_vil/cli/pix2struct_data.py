@@ -62,7 +62,7 @@ def _draws_text(command: Command) -> Command:
             default=(12, 36),
             help="Smallest and largest, in pixels.",
         ),
-        _option("--width", type=_PIXELS, default=640, help="Of the images, in pixels."),
+        _option("--width", type=_PIXELS, default=640, help="Image width in pixels."),
     ):
         command = option(command)
     return command
@@ -85,7 +85,9 @@ def reading(texts: tuple[Path, ...], characters: int, hold_out: bool, **look: An
 @_option("--size", type=_PIXELS, nargs=2, default=(1024, 1024), help="Width and height.")
 @_option("--characters", type=_CHARACTERS, default=300, help="Longest target.")
 @_option("--chromium", metavar="PROGRAM", help="The browser, if it is not on PATH.")
-@_option("--sandbox/--no-sandbox", default=True, help="Chromium's own. Root runs without it.")
+@_option(
+    "--sandbox/--no-sandbox", default=True, help="Use Chromium's sandbox. Root runs without it."
+)
 def screenshots(**options: Any) -> object:
     """Masked screenshots of the pages in a folder, to simplified HTML.
 

@@ -49,7 +49,7 @@ def pixel() -> None:
 )
 @click.option("--model", help="Draw as this model does. --font then adds fallbacks.")
 @click.option("--color", is_flag=True, help="Keep the colours of emoji.")
-@click.option("--scale", type=click.IntRange(1, 16), default=1, help="Enlarge so many times.")
+@click.option("--scale", type=click.IntRange(1, 16), default=1, help="Enlarge the picture N times.")
 @click.option("--wrap", type=click.IntRange(0), default=0, help="Patches to a line of the picture.")
 @click.option("--grid", is_flag=True, help="Mark where patches begin.")
 def render(
@@ -136,7 +136,7 @@ pixel.add_command(
     metavar="SHARE",
     help="First swap this share of Latin letters for similar characters.",
 )
-@click.option("--seed", type=int, default=0, help="Chooses those letters.")
+@click.option("--seed", type=int, default=0, help="Seed for --look-alikes.")
 @_fallbacks
 @click.option(
     "--max-missing",
@@ -158,7 +158,11 @@ def evaluate(file: Path, model: str, fonts: tuple[str, ...], **options: Any) -> 
 @click.argument("texts", nargs=-1, metavar="[TEXT]...")
 @_model
 @click.option(
-    "--context", "--second", "second", metavar="TEXT", help="For questions, or to make pairs."
+    "--context",
+    "--second",
+    "second",
+    metavar="TEXT",
+    help="A question's context, or the second text of a pair.",
 )
 @click.option("--words", is_flag=True, help="To tag or parse, split at spaces only.")
 @click.option("--lines", type=PATH, metavar="FILE", help="One text a line; - is standard input.")

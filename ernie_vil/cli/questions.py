@@ -46,7 +46,11 @@ def require_photo(photo: str, features: Path | None) -> None:
 
 def top_option(default: int) -> Callable[[Command], Command]:
     return click.option(
-        "--top", type=click.IntRange(1), default=default, show_default=True, help="Results."
+        "--top",
+        type=click.IntRange(1),
+        default=default,
+        show_default=True,
+        help="How many results to print.",
     )
 
 

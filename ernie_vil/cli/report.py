@@ -15,9 +15,13 @@ from ernie_vil.cli.training import PATH
 @click.option("--split", help="The split to evaluate on.  [default: the validation split]")
 @click.option("--photos", type=PATH, help="The split's photos, to show beside the errors.")
 @click.option(
-    "--errors", type=click.IntRange(1, 500), default=12, show_default=True, help="Of each kind."
+    "--errors",
+    type=click.IntRange(1, 500),
+    default=12,
+    show_default=True,
+    help="How many errors of each kind.",
 )
-@click.option("--evaluate/--no-evaluate", default=True, help="Without it, no data is needed.")
+@click.option("--evaluate/--no-evaluate", default=True, help="--no-evaluate reads no data.")
 def report(run: Path, overrides: tuple[str, ...], out: Path | None, **options: Any) -> None:
     """Write one HTML file about a run: settings, curves, metrics and the worst errors.
 

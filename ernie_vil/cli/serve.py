@@ -22,17 +22,25 @@ logger = logging.getLogger(__name__)
     "models",
     type=PATH,
     multiple=True,
-    help="In place of the ready model. May be repeated.",
+    help="A model to serve in place of the ready one. May be repeated.",
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 picks a free port.",
 )
 @click.option(
-    "--allow-host", "hosts", multiple=True, metavar="NAME", help="Answer to this name too."
+    "--allow-host",
+    "hosts",
+    multiple=True,
+    metavar="NAME",
+    help="Also accept requests for this host name.",
 )
 @click.option("--charts", is_flag=True, help="Read the tables of charts, with google/deplot.")
-@click.option("--chart-model", metavar="NAME", help="Do that with another hub name or folder.")
+@click.option("--chart-model", metavar="NAME", help="Read charts with this model instead.")
 @click.option("--fast", is_flag=True, help="Read charts in int8 on a CPU, or bf16 on a GPU.")
 @click.option(
     "--open/--no-open",

@@ -117,7 +117,13 @@ def check(config: Path, overrides: tuple[str, ...]) -> None:
 @takes_recipe
 @click.option("--out", type=PATH, required=True, help="The pool, as the original's pickle.")
 @click.option("--model", type=PATH, help="Rank by this model's contrastive heads, not by features.")
-@click.option("--size", type=click.IntRange(1), default=100, show_default=True, help="Photos each.")
+@click.option(
+    "--size",
+    type=click.IntRange(1),
+    default=100,
+    show_default=True,
+    help="Negatives for each photo.",
+)
 def mine(
     config: Path, overrides: tuple[str, ...], out: Path, model: Path | None, size: int
 ) -> None:

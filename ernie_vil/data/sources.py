@@ -46,7 +46,7 @@ class Source(Settings):
     images: Path | None = None
     """Use only the photos that this file lists."""
     first_images: PositiveInt | None = None
-    """Use only the first so many of them."""
+    """Use only the first N photos."""
     photo_range: tuple[Share, Share] | None = None
     """Use this part of a fixed shuffle of the photos: [0, 0.9] and [0.9, 1] share none."""
     features: OneOrMore[Path] = ()
@@ -84,11 +84,11 @@ class DataSettings(Settings):
     allow_trained_on: bool = False
     """Score examples that the model was trained on. The figures are then marked `trained_on`."""
     max_missing: Share = 0.01
-    """Training skips photos without features, up to this share of a source. Evaluation never."""
+    """The share of a training source's photos that may lack features. They are skipped."""
     max_length: Annotated[int, Field(ge=3)] = USUAL_POSITIONS
-    """Tokens of a text, with [CLS] and [SEP]. The default cuts only where the network must."""
+    """The most tokens of a text, with [CLS] and [SEP]. The network may allow fewer."""
     max_regions: Annotated[int, Field(ge=2)] = 101
-    """Slots of an image, with the whole-image slot."""
+    """The most regions of a photo, counting the whole photo as one."""
 
     def sources(self, *splits: str) -> list[Source]:
         for name in splits:

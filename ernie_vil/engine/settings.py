@@ -30,11 +30,11 @@ class TrainSettings(Settings):
     warmup_steps: NonNegativeInt = 0
     """With 0 the rate is constant whatever the schedule, as in the original."""
     decay_steps: OneOrMore[NonNegativeInt] = ()
-    """Where `manual_warmup_decay` drops the rate."""
+    """The steps at which `manual_warmup_decay` drops the rate."""
     decay_ratio: Share = 0.1
-    """What it multiplies the rate by each time."""
+    """The factor by which the rate drops at each of `decay_steps`."""
     weight_decay: Share = 0.01
-    """Decoupled, on every parameter but norms and biases."""
+    """Decoupled weight decay, on every parameter but norms and biases."""
     clip_norm: NonNegativeFloat = 1.0
     """Limit of the global gradient norm; 0 for none."""
 
@@ -49,7 +49,7 @@ class TrainSettings(Settings):
     workers: Annotated[int, Field(ge=0, le=64)] | None = None
     """Data workers of each process; 0 for none. Default: 1 on a CPU, up to 4 for each GPU."""
     bad_step_limit: PositiveInt = 5
-    """Steps with a non-finite loss or gradient are skipped. So many within 100 stop the run."""
+    """The run stops if this many of 100 steps have a non-finite loss or gradient."""
 
     save_steps: NonNegativeInt = 0
     """Save at every multiple of this step; 0 for never."""
@@ -60,7 +60,7 @@ class TrainSettings(Settings):
     validate_steps: NonNegativeInt = 0
     """Validate at every multiple of this step, and always at the end."""
     log_steps: PositiveInt = 10
-    """Steps to a line of metrics.jsonl. Runs of up to 100 steps log every step."""
+    """Steps between lines of metrics.jsonl. Runs of up to 100 steps log every step."""
 
     def rate_at(self, step: int) -> float:
         """The learning rate of a step, counted from 0."""
@@ -88,7 +88,7 @@ class TrainPlan(TrainSettings):
     """Training settings whose lengths may be given in epochs and in shares of the run."""
 
     steps: PositiveInt | None = None  # type: ignore[assignment]
-    """Updates in the whole run. It wins over `epochs`."""
+    """Updates in the whole run. It overrides `epochs`."""
     epochs: PositiveFloat | None = None
     """Passes over the training data."""
     warmup_share: Share = 0

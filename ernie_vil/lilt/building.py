@@ -30,15 +30,15 @@ class ModelSettings(Settings):
     init: str | None = None
     """A LiLT model to start from: a model folder, a run's folder or a name on the hub."""
     text_encoder: str | None = None
-    """Or a BERT, RoBERTa or XLM-R model, which gets a new layout stream."""
+    """Without `init`, a BERT, RoBERTa or XLM-R model that gets a new layout stream."""
     layers: PositiveInt | None = None
-    """Use only so many of the first layers of `text_encoder`."""
+    """Use only the first N layers of `text_encoder`."""
     neighbours: bool = True
     """Tell a new layout stream where the tokens before and after lie. The original does not."""
     dropout: DropoutRate | None = None
-    """By default the model's own."""
+    """Dropout on hidden states. By default, the model's own."""
     attention_dropout: DropoutRate | None = None
-    """By default the model's own."""
+    """Dropout on attention weights. By default, the model's own."""
     frozen_words: bool = False
     """Leave the word embeddings as they are, which saves time and keeps languages aligned."""
     layout_rate: NonNegativeFloat = 1
@@ -46,7 +46,7 @@ class ModelSettings(Settings):
     head_rate: NonNegativeFloat = 1
     """Multiplies the learning rate of the heads."""
     link_rate: NonNegativeFloat = 30
-    """Multiplies the learning rate of the relation head's score of places, which starts anew."""
+    """Multiplies the learning rate of the relation head's layers that read box positions."""
 
 
 def read_model(name: str | PathLike) -> Stored:

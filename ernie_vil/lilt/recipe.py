@@ -22,7 +22,7 @@ class DataSettings(Settings):
     held_out: NonNegativeInt = 0
     """Training pages to validate on instead: the same ones whatever the seed."""
     jitter: Annotated[float, Field(ge=0, le=0.5)] = 0
-    """Each showing moves and shrinks a page's content by up to this share of the page."""
+    """Randomly move and shrink a page's content by up to this share of the page."""
     repair_boxes: bool = False
     """Swap inverted boxes and clip those outside the page, with a warning, instead of stopping."""
 
@@ -31,7 +31,7 @@ class FormSettings(Settings):
     links: tuple[str, str] | None = LINKED_KINDS
     """The two kinds of entity to link, or null to learn tags alone."""
     link_weight: NonNegativeFloat = 0.2
-    """Of the links' loss for each answer, beside the tags' loss for each word."""
+    """The weight of the linking loss, where the tagging loss has weight 1."""
 
     @field_validator("links")
     @classmethod

@@ -62,7 +62,7 @@ class NetworkConfig(Settings):
     attention_probs_dropout_prob: Share = 0.1
     """Dropout on attention weights."""
     initializer_range: PositiveFloat = 0.02
-    """Deviation of new matrices."""
+    """The standard deviation of new weight matrices."""
 
     class_size: PositiveInt = 1601
     """Outputs of the masked-region head: the detector's classes, or else the feature's size."""

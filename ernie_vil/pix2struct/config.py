@@ -17,13 +17,13 @@ class NetworkConfig(Settings):
     """The defaults are the base size."""
 
     width: PositiveInt = 768
-    """Of the encoder and the decoder."""
+    """The hidden size of the encoder and the decoder."""
     heads: PositiveInt = 12
     """Attention heads."""
     head_size: PositiveInt = 64
-    """Width of each."""
+    """The width of an attention head."""
     ffn_width: PositiveInt = 2048
-    """Of the gated feed-forward layers."""
+    """The width of the gated feed-forward layers."""
     encoder_layers: PositiveInt = 12
     """Layers that read the patches."""
     decoder_layers: PositiveInt = 12
@@ -31,13 +31,13 @@ class NetworkConfig(Settings):
     positions: Annotated[int, Field(ge=2)] = 4096
     """Size of the tables of rows and of columns, which count from 1."""
     buckets: Annotated[int, Field(ge=2)] = 32
-    """Classes of distance between two tokens."""
+    """The number of relative position buckets, as in T5."""
     max_distance: PositiveInt = 128
-    """Tokens further apart than this share the last class."""
+    """Tokens further apart than this share the last bucket."""
     epsilon: PositiveFloat = 1e-6
-    """Of the RMS norms."""
+    """The epsilon of the RMS norms."""
     dropout: DropoutRate = 0
-    """The original trains with none."""
+    """The dropout rate. The original uses none."""
 
     def buckets_of(self, distances: np.ndarray) -> np.ndarray:
         """Near tokens have a class each, and far ones share classes on a logarithmic scale."""

@@ -24,24 +24,24 @@ class ModelSettings(Settings):
     start: str | None = None
     """A hub name, a model's folder or a run's. Without one, the weights are random."""
     size: Literal["tiny", "base", "large"] | None = None
-    """Of a model without `start`. By default, `base`."""
+    """The size of a model without `start`. By default, `base`."""
     network: dict[str, int | float] = Field(default_factory=dict)
-    """Changes to that size."""
+    """Replaces values of the network's configuration."""
     tokenizer: str | None = None
     """Of a model without `start`: a `spiece.model`, or a hub name or folder with one. By default,
     `bytes`."""
     max_patches: PatchCount | None = None
     """Patches of 16 x 16 that each image is scaled to fill. By default the start's, or 2048."""
     max_tokens: Annotated[int, Field(ge=1, le=MAX_TOKENS)] = 512
-    """Only so much of a longer target is learned. A warning counts those."""
+    """Longer targets are cut to this many tokens, with a warning."""
     table_prompt: str | None = None
     """The header of tables that have no prompt, and of `chart table`. By default, DePlot's."""
     font: Path | None = None
-    """For headers. It is saved with the model. By default the start's, or Arimo."""
+    """The font of prompts, saved with the model. By default that of `start`, or Arimo."""
     dropout: DropoutRate = 0
-    """The original trains with none."""
+    """The dropout rate. The original uses none."""
     z_loss: NonNegativeFloat = 1e-4
-    """Weight of the squared logarithm of the softmax's divisor (from the original)."""
+    """The weight of the z-loss, as in T5 (from the original)."""
 
 
 class Source(Settings):

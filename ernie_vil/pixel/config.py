@@ -22,19 +22,19 @@ class NetworkConfig(Settings):
     hidden_size: Width = 768
     """The encoder's width."""
     num_hidden_layers: Depth = 12
-    """Its layers."""
+    """The encoder's layers."""
     num_attention_heads: PositiveInt = 12
-    """Its attention heads."""
+    """The encoder's attention heads."""
     intermediate_size: PositiveInt = 3072
-    """Its feed-forward width."""
+    """The encoder's feed-forward width."""
     decoder_hidden_size: Width = 512
     """The width of the decoder, which only pretraining has."""
     decoder_num_hidden_layers: Depth = 8
-    """Its layers."""
+    """The decoder's layers."""
     decoder_num_attention_heads: PositiveInt = 16
-    """Its attention heads."""
+    """The decoder's attention heads."""
     decoder_intermediate_size: PositiveInt = 2048
-    """Its feed-forward width."""
+    """The decoder's feed-forward width."""
     num_channels: Literal[1, 3] = 3
     """Values for each pixel. Grey text is copied to all of them."""
     positions: Patches = 529
@@ -44,11 +44,11 @@ class NetworkConfig(Settings):
     attention_probs_dropout_prob: DropoutRate = 0.1
     """Dropout of attention weights."""
     layer_norm_eps: PositiveFloat = 1e-12
-    """In every norm but the decoder's last."""
+    """The epsilon of every norm but the decoder's last."""
     decoder_norm_eps: PositiveFloat = 1e-5
-    """In that one."""
+    """The epsilon of the decoder's last norm."""
     norm_pix_loss: bool = True
-    """Predict each patch less its mean and over its deviation."""
+    """Predict each patch normalised by its own mean and standard deviation."""
 
     @model_validator(mode="after")
     def _heads_divide_widths(self) -> "NetworkConfig":
@@ -60,7 +60,7 @@ class NetworkConfig(Settings):
 
 class HeadSettings(Settings):
     max_patches: Patches | None = None
-    """The longest row. Default: 529 to pretrain, 400 to answer, else 256, or the table if less."""
+    """The most patches read at once. Default: 529 to pretrain, 400 to answer, and else 256."""
     overlap: Annotated[float, Field(ge=0, le=0.5)] = 0.4
     """The share of a row that the next window over a long text repeats."""
     mask_rate: Annotated[float, Field(gt=0, lt=1)] = 0.25

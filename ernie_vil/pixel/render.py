@@ -36,7 +36,7 @@ class Look(Settings):
     """How text is drawn. It is saved with a model."""
 
     font_size: Annotated[float, Field(ge=4, le=32)] = 8 * 120 / 72
-    """In pixels. PIXEL's is 8 points at 120 dpi."""
+    """The font size in pixels. PIXEL's is 8 points at 120 dpi."""
     baseline: Annotated[float, Field(ge=0, le=PATCH)] = 12
     """In pixels from the top. Published weights get PIXEL's 11, which clips the highest marks."""
     color: bool = False

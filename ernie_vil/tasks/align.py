@@ -48,9 +48,9 @@ _ENCODED_AT_ONCE = 128
 
 class AlignSettings(Settings):
     word_share: Share = 0.9
-    """The share of a caption's tokens that each showing keeps."""
+    """The share of a caption's tokens that is kept, drawn anew each time."""
     region_share: Share = 0.4
-    """And of a photo's regions: fewer is less work, and less overfitting."""
+    """The share of a photo's regions that is kept. Fewer means less work and overfitting."""
     feature_dropout: DropoutRate = 0.4
     """Dropout on the features, with one mask for all of a photo's regions."""
 

@@ -23,7 +23,7 @@ class DataSettings(Settings):
     train: Annotated[OneOrMore[Path], Field(min_length=1)]
     """Training files."""
     validation: Path | None = None
-    """Its score picks the best checkpoint."""
+    """The file whose score picks the best checkpoint."""
     held_out: Annotated[float, Field(ge=0, le=0.5)] = 0
     """Without `validation`, validate on this share of the training data, in evenly spread runs."""
     metric: str | None = None

@@ -41,7 +41,7 @@ class SignalSettings(Settings):
     questions: Share = 0.0
     """The share of captions that get a question, for the VQA head."""
     answer_count: PositiveInt = 1000
-    """The most answers that those questions may have."""
+    """The size of the answer list for generated questions."""
     phrases: Share = 0.0
     """The share of captions whose phrases are tied to boxes. It needs a detector's classes."""
 

@@ -13,7 +13,7 @@ class RefcocoSettings(Settings):
     ground_truth_features: OneOrMore[Path] = ()
     """Features at annotated boxes, under `data.root`. They join the candidates in training only."""
     loss: Literal["binary", "softmax"] = "binary"
-    """The original's, for each box, or among a photo's boxes, which learns from fewer examples."""
+    """Score each box alone, as the original does, or by a softmax, which suits small sets."""
 
 
 class RefcocoRecipe(Recipe):

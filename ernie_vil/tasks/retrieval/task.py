@@ -54,9 +54,9 @@ class RetrievalSettings(Settings):
     contrast: bool = False
     """Add contrastive heads. A model that has them keeps training them in any case."""
     reference_captions: NonNegativeInt = REFERENCE_CAPTIONS
-    """With those heads, the most training captions to keep for telling which photos are hubs."""
+    """The most training captions whose vectors the model keeps, for the hub penalty."""
     shortlist: NonNegativeInt | None = 16
-    """With those heads, evaluation reranks so many for each caption and photo. null: all pairs."""
+    """How many candidates evaluation reranks, given contrastive heads. null means all."""
 
 
 class RetrievalRecipe(Recipe):

@@ -15,9 +15,9 @@ Length = Annotated[int, Field(ge=5)]
 
 class VcrData(DataSettings):
     max_length: Length = 80
-    """Tokens of `[CLS] question [SEP] answer [SEP] rationale [SEP]`."""
+    """The most tokens of a question, answer and rationale together."""
     max_regions: Annotated[int, Field(ge=2)] = 100
-    """Slots of an image: the whole image, detected boxes and ground-truth boxes."""
+    """The most regions of a photo, counting ground-truth boxes and the whole photo."""
 
 
 class VcrSettings(Settings):
@@ -26,15 +26,15 @@ class VcrSettings(Settings):
     names: Path | None = None
     """A CSV file with a `name` column, under `data.root`. By default, a built-in list."""
     subtasks: OneOrMore[Subtask] = Field(default=("qa", "qar"), min_length=1)
-    """Steps take these in turn. With one alone, evaluation writes the original's rows."""
+    """Training alternates between these. With only one, `--out` holds the original's rows."""
     qa_max_length: Length | None = None
-    """Tokens of `[CLS] question [SEP] answer [SEP]`. By default, `data.max_length`."""
+    """The most tokens of a question and answer together. By default, `data.max_length`."""
     qa_weight: PositiveFloat = 1.0
     """Multiplier of the Q->A loss."""
     qar_weight: PositiveFloat = 1.0
     """Multiplier of the QA->R loss."""
     head_dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """On the fused vector. By default, the network's attention dropout."""
+    """Dropout on the fused vector. By default, the network's attention dropout."""
 
 
 class VcrRecipe(Recipe):

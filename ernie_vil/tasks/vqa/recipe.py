@@ -17,7 +17,7 @@ class VqaSettings(Settings):
     extra_splits: OneOrMore[str] = ()
     """Splits that join `data.train` for the first epochs only, such as Visual Genome's."""
     extra_epochs: NonNegativeInt = 2
-    """How many epochs that is: the original's `vg_init_epochs`."""
+    """The number of epochs that use `extra_splits` (the original's `vg_init_epochs`)."""
 
 
 class VqaRecipe(Recipe):
