@@ -36,7 +36,7 @@ from ernie_vil.formats.regions import Regions
 from ernie_vil.formats.vqa_answers import read_answer_list
 from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.building import load_model, require_heads
-from ernie_vil.model.encoder import Encoded, Encoder
+from ernie_vil.model.encoder import BaseEncoder, Encoded
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.scoring import score_pairs
 from ernie_vil.nn import paddle
@@ -101,7 +101,7 @@ class Model(Scorer):
         self._turn = threading.RLock()
 
     @property
-    def encoder(self) -> Encoder:
+    def encoder(self) -> BaseEncoder:
         """A plain `paddle.nn.Layer`, which takes what `batch` gives."""
         return self.network.encoder
 

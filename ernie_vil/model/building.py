@@ -17,7 +17,7 @@ from ernie_vil.data.tokenizer import Tokenizer, WordPiece
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.export.running import ExportedModel
 from ernie_vil.model.heads import RESIDUAL_WEIGHTS
-from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.network import ErnieVil, TrainableModel
 from ernie_vil.model.saved import Saved, on_towers, read_saved, read_saved_tokenizer
 from ernie_vil.model.text_start import fit_text_model, read_text_model, read_text_tokenizer
 from ernie_vil.nn.weights import initialise, load_weights
@@ -98,7 +98,7 @@ def load_model(
         model = ExportedModel(saved.folder, card, config, saved.tokenizer, towers)
     else:
         known: dict[str, Any] = {"features": card.features, "answers": card.answers}
-        model = ErnieVil(config, saved.tokenizer, card.heads, towers=towers, **known)
+        model = TrainableModel(config, saved.tokenizer, card.heads, towers=towers, **known)
         load_weights(model, saved.weights, saved.folder)
     model.calibrations = dict(card.calibrations)
     model.parts = {head: saved.folder / head for head in card.parts}
@@ -133,7 +133,7 @@ def start_model(
     answers: Sequence[str] | None = None,
     texts: Callable[[], Iterable[np.ndarray]] = tuple,
     **changes: Any,
-) -> ErnieVil:
+) -> TrainableModel:
     """A model to train, with `heads`, and those of `kept_heads` that its start has.
 
     Other heads are dropped: they would be wrong once the encoder has moved.
@@ -172,7 +172,7 @@ def start_model(
         changes.pop("reference_captions", None)
     config = config.changed("model.network", **changes)
     _check_vocabulary(tokenizer, config, settings.vocab or settings.init)
-    model = ErnieVil(
+    model = TrainableModel(
         config, tokenizer, heads, features=trained_on, answers=answers, towers=_tower_inputs(config)
     )
     require_features(model, features, features_path)

@@ -7,6 +7,7 @@ The streams read word pieces and region features, or else what two frozen towers
 and the photo. On towers, these layers are called the joint part.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
@@ -86,10 +87,65 @@ class Route:
         return cls(distinct, paired, upload(np.flatnonzero(slots)), read)
 
 
-class Encoder(paddle.nn.Layer):
-    def __init__(self, config: NetworkConfig, towers: TowerInputs | None = None) -> None:
+class BaseEncoder(paddle.nn.Layer, ABC):
+    """What the heads and tasks call, whether Paddle layers or an export's graphs do the work."""
+
+    def __init__(self, config: NetworkConfig, towers: TowerInputs | None) -> None:
         super().__init__()
         self.config, self.towers = config, towers
+
+    def forward(
+        self, batch: PackedBatch, text_slots: Slots = "all", region_slots: Slots = "all"
+    ) -> Encoded:
+        texts, images = self.read_texts(batch.texts), self.read_images(batch.images)
+        return self.join(texts, images, batch.pairs, text_slots, region_slots)
+
+    def read_texts(self, texts: Texts) -> Stream:
+        words, rows = self.towers.texts(texts) if self.towers else (texts.tokens, None)
+        states = self._text_states(words, texts.segments, texts.lengths)
+        return Stream(states, texts.lengths, rows)
+
+    def read_images(self, images: Images) -> Stream:
+        features, rows = self.towers.images(images) if self.towers else (images.features, None)
+        states = self._region_states(features, images.locations, images.lengths)
+        return Stream(states, images.lengths, rows)
+
+    def hints(self, texts: Stream, images: Stream, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
+        return hints(texts.towers, images.towers, pairs) if texts.towers and images.towers else ()
+
+    def fuse(self, first_slots: Encoded) -> Tensor:
+        text, image = self.pool(first_slots)
+        return text * image if self.config.fusion == "mul" else text + image
+
+    @abstractmethod
+    def join(
+        self,
+        texts: Stream,
+        images: Stream,
+        pairs: np.ndarray,
+        text_slots: Slots = "all",
+        region_slots: Slots = "all",
+    ) -> Encoded:
+        """Run the co-layers on `pairs`, whose rows are the numbers of a text and an image."""
+
+    @abstractmethod
+    def pool(self, first_slots: Encoded) -> tuple[Tensor, Tensor]:
+        """Both streams' pooled vectors, [pairs, co_hidden_size], from each pair's slot 0."""
+
+    @abstractmethod
+    def _text_states(self, words: np.ndarray, segments: np.ndarray, lengths: np.ndarray) -> Tensor:
+        """The text stream before the first co-layer."""
+
+    @abstractmethod
+    def _region_states(
+        self, features: np.ndarray, locations: np.ndarray, lengths: np.ndarray
+    ) -> Tensor:
+        """The region stream before the first co-layer."""
+
+
+class Encoder(BaseEncoder):
+    def __init__(self, config: NetworkConfig, towers: TowerInputs | None = None) -> None:
+        super().__init__(config, towers)
         if config.has_joint_part:
             self._add_layers(config)
 
@@ -137,22 +193,6 @@ class Encoder(paddle.nn.Layer):
         self.text_pooler = Linear(text, shared)
         self.region_pooler = Linear(region, shared)
 
-    def forward(
-        self, batch: PackedBatch, text_slots: Slots = "all", region_slots: Slots = "all"
-    ) -> Encoded:
-        texts, images = self.read_texts(batch.texts), self.read_images(batch.images)
-        return self.join(texts, images, batch.pairs, text_slots, region_slots)
-
-    def read_texts(self, texts: Texts) -> Stream:
-        words, rows = self.towers.texts(texts) if self.towers else (texts.tokens, None)
-        states = self._text_states(words, texts.segments, texts.lengths)
-        return Stream(states, texts.lengths, rows)
-
-    def read_images(self, images: Images) -> Stream:
-        features, rows = self.towers.images(images) if self.towers else (images.features, None)
-        states = self._region_states(features, images.locations, images.lengths)
-        return Stream(states, images.lengths, rows)
-
     def _text_states(self, words: np.ndarray, segments: np.ndarray, lengths: np.ndarray) -> Tensor:
         if not self.config.has_joint_part:
             return upload(words)
@@ -182,18 +222,10 @@ class Encoder(paddle.nn.Layer):
         hinted = map(upload, self.hints(texts, images, pairs))
         return self.co_layers(texts.states, text_route, images.states, region_route, *hinted)
 
-    def hints(self, texts: Stream, images: Stream, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
-        return hints(texts.towers, images.towers, pairs) if texts.towers and images.towers else ()
-
     def pool(self, first_slots: Encoded) -> tuple[Tensor, Tensor]:
-        """Both streams' pooled vectors, [pairs, co_hidden_size], from each pair's slot 0."""
         return F.relu(self.text_pooler(first_slots.text)), F.relu(
             self.region_pooler(first_slots.regions)
         )
-
-    def fuse(self, first_slots: Encoded) -> Tensor:
-        text, image = self.pool(first_slots)
-        return text * image if self.config.fusion == "mul" else text + image
 
     def text_prefix_layers(self, count: int | None = None) -> list[paddle.nn.Layer]:
         """The embeddings and `count` text layers: by default, all that never see the image."""

@@ -1,6 +1,7 @@
 """A whole model: the encoder, its heads, and what it needs to read text and features."""
 
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,7 @@ from ernie_vil.data.ragged import rows_of
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.config import NetworkConfig
-from ernie_vil.model.encoder import Encoder, Stream
+from ernie_vil.model.encoder import BaseEncoder, Encoder, Stream
 from ernie_vil.model.heads import HEADS
 from ernie_vil.nn.kernels import take_rows
 from ernie_vil.nn.sequences import Sequences
@@ -25,23 +26,22 @@ POINTING_SCALE = 40.0
 """On towers, a box's logit starts as this times its cosine with the phrase."""
 
 
-class ErnieVil(paddle.nn.Layer):
+class ErnieVil(paddle.nn.Layer, ABC):
+    """All that prediction needs. It is a `TrainableModel`, or an `ExportedModel`."""
+
     def __init__(
         self,
-        config: NetworkConfig,
+        encoder: BaseEncoder,
+        heads: Mapping[str, paddle.nn.Layer],
         tokenizer: Tokenizer,
-        heads: Iterable[str],
-        *,
-        features: FeatureIdentity | None = None,
-        answers: Sequence[str] | None = None,
-        towers: TowerInputs | None = None,
+        features: FeatureIdentity | None,
+        answers: Sequence[str] | None,
     ) -> None:
         super().__init__()
-        self.config = config
-        self.tokenizer = tokenizer.for_positions(config.max_position_embeddings)
+        self.config = encoder.config
+        self.tokenizer = tokenizer.for_positions(self.config.max_position_embeddings)
         self.features, self.answers = features, answers
-        self.encoder = Encoder(config, towers)
-        self.heads = paddle.nn.LayerDict({name: HEADS[name](config) for name in heads})
+        self.encoder, self.heads = encoder, paddle.nn.LayerDict(heads)
         self.trained_heads = set(self.heads)
         """Those that were loaded, and did not start from random weights."""
         self.calibrations: dict[str, Calibration] = {}
@@ -96,16 +96,50 @@ class ErnieVil(paddle.nn.Layer):
             logits += upload(POINTING_SCALE * np.einsum("sw,sw->s", phrases, boxes))
         return logits
 
-    def word_logits(self, states: Tensor) -> Tensor:
-        """[states, words]. `word_columns` says which piece each column is."""
-        table = [] if self.config.towers else [self.encoder.words.weight]
-        return self.heads["words"](states, *table).astype("float32")
-
     def word_columns(self, ids: np.ndarray) -> np.ndarray:
         if not self.config.towers:
             return ids
         words = self.tokenizer.ordinary_ids
         return np.where(np.isin(ids, words), words.searchsorted(ids), len(words))
+
+    @property
+    def vector_size(self) -> int:
+        return self.config.vector_width + ("reference" in self.heads)
+
+    @abstractmethod
+    def word_logits(self, states: Tensor) -> Tensor:
+        """[states, words]. `word_columns` says which piece each column is."""
+
+    @abstractmethod
+    def text_vectors(self, texts: Stream) -> Tensor:
+        """[texts, vector_size]. A text's dot product with an image's is their similarity."""
+
+    @abstractmethod
+    def image_vectors(self, images: Stream) -> Tensor:
+        """[images, vector_size]."""
+
+
+class TrainableModel(ErnieVil):
+    """A model of Paddle layers, whose weights are still to be loaded or initialised."""
+
+    encoder: Encoder
+
+    def __init__(
+        self,
+        config: NetworkConfig,
+        tokenizer: Tokenizer,
+        heads: Iterable[str],
+        *,
+        features: FeatureIdentity | None = None,
+        answers: Sequence[str] | None = None,
+        towers: TowerInputs | None = None,
+    ) -> None:
+        encoder, layers = Encoder(config, towers), {name: HEADS[name](config) for name in heads}
+        super().__init__(encoder, layers, tokenizer, features, answers)
+
+    def word_logits(self, states: Tensor) -> Tensor:
+        table = [] if self.config.towers else [self.encoder.words.weight]
+        return self.heads["words"](states, *table).astype("float32")
 
     def text_vectors(self, texts: Stream) -> Tensor:
         return self.summarise("text", *_summary_inputs(texts))
@@ -114,15 +148,11 @@ class ErnieVil(paddle.nn.Layer):
         return self.summarise("image", *_summary_inputs(images))
 
     def summarise(self, side: Literal["text", "image"], *inputs: Tensor | Sequences) -> Tensor:
-        """[items, vector_size]. A text's dot product with an image's is their similarity."""
+        """[items, vector_size], from one side's states or from its tower's vectors."""
         vectors = getattr(self.heads["contrast"], side)(*inputs)
         if self.training or "reference" not in self.heads:
             return vectors
         return getattr(self.heads["reference"], side)(vectors)
-
-    @property
-    def vector_size(self) -> int:
-        return self.config.vector_width + ("reference" in self.heads)
 
 
 def _summary_inputs(stream: Stream) -> tuple[Tensor | Sequences, ...]:

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from ernie_vil.cli.main import cli
 from ernie_vil.data.tokenizer import WordPiece
 from ernie_vil.model.config import read_config
-from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.network import TrainableModel
 from ernie_vil.model.saved import save_model
 from ernie_vil.nn.weights import initialise
 from ernie_vil.vision.extractor import Extractor, ExtractorSettings
@@ -26,7 +26,7 @@ def write_model(folder, heads=ALL_HEADS, seed=0, features=None):
         answer_hidden_size=16,
         max_position_embeddings=48,
     )
-    model = ErnieVil(config, tokenizer, heads, features=features, answers=ANSWERS)
+    model = TrainableModel(config, tokenizer, heads, features=features, answers=ANSWERS)
     initialise(model, 0.15, seed)
     folder.mkdir(parents=True, exist_ok=True)
     save_model(model, folder)

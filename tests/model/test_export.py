@@ -16,7 +16,7 @@ from ernie_vil.data.packing import Images, PackedBatch, Texts
 from ernie_vil.model.building import ModelSettings, load_model, start_model
 from ernie_vil.model.export.writing import export_model
 from ernie_vil.model.heads import HEADS
-from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.network import TrainableModel
 from ernie_vil.nn.weights import initialise, to_numpy, weights_digest
 from tests.model.test_encoder import alone, random_batch
 from tests.support import REFERENCE, ROOT, ernie_vil, run
@@ -30,7 +30,7 @@ def model():
         t_biattention_id=[1, 2], v_biattention_id=[1, 2], answer_hidden_size=8, contrast_size=8
     )
     config = config.changed(reference_captions=300)
-    model, random = ErnieVil(config, original.tokenizer, HEADS), np.random.default_rng(0)
+    model, random = TrainableModel(config, original.tokenizer, HEADS), np.random.default_rng(0)
     initialise(model, 0.15, 0)
     for weight in model.parameters():
         weight.set_value(weight + random.normal(0, 0.05, weight.shape).astype(np.float32))
@@ -119,7 +119,7 @@ def test_int8_scales_do_not_depend_on_the_batch(int8):
 def test_int8_withstands_an_outlier_channel(tmp_path):
     original = load_model(REFERENCE / "model")
     config = original.config.changed(hidden_size=64, t_biattention_id=[0], v_biattention_id=[0])
-    model = ErnieVil(config, original.tokenizer, [])
+    model = TrainableModel(config, original.tokenizer, [])
     initialise(model, 0.15, 0)
     # Only the feed-forward layer meets a large channel, and it gives that channel no weight.
     block = model.encoder.text_layers[0]
@@ -205,6 +205,6 @@ def test_only_an_untouched_export_is_replaced(model, copy, reference):
     with pytest.raises(InputError, match=r"which holds notes\.txt"):
         export_model(model, copy)
     (copy / "notes.txt").unlink()
-    export_model(ErnieVil(model.config, model.tokenizer, ["match"]), copy)
+    export_model(TrainableModel(model.config, model.tokenizer, ["match"]), copy)
     assert list(load_model(copy).heads) == ["match"]
     assert not (copy / "vqa.onnx").exists()

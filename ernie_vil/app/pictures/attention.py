@@ -14,6 +14,7 @@ from ernie_vil.app.results import best_first
 from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.formats.photos import Photo
 from ernie_vil.formats.regions import Regions
+from ernie_vil.model.network import TrainableModel
 from ernie_vil.nn import paddle
 from ernie_vil.nn.attention import Attention
 from ernie_vil.scene_graph.graph import Span
@@ -28,7 +29,7 @@ def why_no_attention(model: Model) -> str | None:
         return "this model has only contrastive heads, which leave its co-layers untrained"
     if not model.network.config.has_joint_part:
         return "towers alone have no co-layers"
-    if not hasattr(model.encoder, "text_co_layers"):
+    if not isinstance(model.network, TrainableModel):
         return "an export does not give its attention weights"
     return None
 

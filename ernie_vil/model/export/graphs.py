@@ -14,7 +14,7 @@ from paddle import Tensor
 from paddle.static import InputSpec
 
 from ernie_vil.model.encoder import Encoded, Route
-from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.network import TrainableModel
 from ernie_vil.nn.sequences import MASKED, Sequences
 from ernie_vil.towers.inputs import REGION_HINTS, TEXT_HINTS
 
@@ -27,7 +27,7 @@ class Traceable:
     inputs: list[InputSpec]
 
 
-def graphs_of(model: ErnieVil) -> dict[str, Traceable]:
+def graphs_of(model: TrainableModel) -> dict[str, Traceable]:
     encoder, config = model.encoder, model.config
 
     def text(tokens: Tensor, segments: Tensor, text_lengths: Tensor) -> Outputs:

@@ -19,7 +19,7 @@ from onnx import TensorProto, helper
 from ernie_vil.core.onnx_graph import GraphBuilder
 from ernie_vil.core.onnx_session import open_session
 from ernie_vil.data.packing import Images, Texts
-from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.network import TrainableModel
 
 # Without VNNI, x86 adds two u8 * s8 products in 16 bits: 2 * 255 * 64 is the most that fits.
 _WEIGHT_LIMIT = 64
@@ -30,7 +30,7 @@ _OUTLIER_FACTOR, _ORDINARY_SHARE = 1.5, 0.97
 _SAMPLE_PAIRS, _SAMPLE_LENGTH = 8, 16
 
 
-def quantise_join(graph: GraphBuilder, model: ErnieVil) -> None:
+def quantise_join(graph: GraphBuilder, model: TrainableModel) -> None:
     """Replace each product with a weight matrix."""
 
     def has_weights(node: onnx.NodeProto) -> bool:
@@ -90,7 +90,7 @@ def _find_outliers(
 
 
 @paddle.no_grad()
-def _sample(model: ErnieVil) -> dict[str, np.ndarray]:
+def _sample(model: TrainableModel) -> dict[str, np.ndarray]:
     """Inputs of the join graph, from random words and random features."""
     random, tokenizer = np.random.default_rng(0), model.tokenizer
     length = min(_SAMPLE_LENGTH, model.config.max_position_embeddings)

@@ -15,7 +15,7 @@ from ernie_vil.core.onnx_session import open_session
 from ernie_vil.core.settings import Settings, validate
 from ernie_vil.data.tokenizer import Tokenizer
 from ernie_vil.model.config import NetworkConfig
-from ernie_vil.model.encoder import Encoded, Encoder, Slots, Stream
+from ernie_vil.model.encoder import BaseEncoder, Encoded, Slots, Stream
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.saved import EXPORT, ModelCard
 from ernie_vil.nn.kernels import take_rows
@@ -80,12 +80,11 @@ class Graph(paddle.nn.Layer):
         return open_session(self.path, may_use_gpu=self.suits_gpu)
 
 
-class ExportedEncoder(Encoder):
+class ExportedEncoder(BaseEncoder):
     def __init__(
         self, config: NetworkConfig, towers: TowerInputs | None, folder: Path, manifest: Manifest
     ) -> None:
-        paddle.nn.Layer.__init__(self)  # the graphs take the place of its layers
-        self.config, self.towers = config, towers
+        super().__init__(config, towers)
         self.graphs = _graphs(folder, manifest, "text", "image", "join", "pool")
 
     def _text_states(self, *inputs: np.ndarray) -> Tensor:
@@ -128,26 +127,21 @@ class ExportedModel(ErnieVil):
         tokenizer: Tokenizer,
         towers: TowerInputs | None = None,
     ) -> None:
-        paddle.nn.Layer.__init__(self)  # the graphs take the place of its layers
         manifest, exported = read_manifest(folder), card.network.model_dump()
         for key, value in config.model_dump(exclude=set(_ADJUSTABLE)).items():
             if value != exported[key]:
                 problem = f"exported with {key} {exported[key]}, which cannot become {value}"
                 raise InputError(problem, folder, remedy="Drop that setting, or export with it.")
-        self.folder, self.config = folder, config
-        self.tokenizer = tokenizer.for_positions(config.max_position_embeddings)
-        self.features, self.answers = card.features, card.answers
-        self.encoder = ExportedEncoder(config, towers, folder, manifest)
+        encoder = ExportedEncoder(config, towers, folder, manifest)
         shared = {"contrast": ("text_vectors", "image_vectors"), "reference": ()}
-        self.heads = paddle.nn.LayerDict(
-            {
-                name: _graphs(folder, manifest, *shared[name])
-                if name in shared
-                else Graph(folder, manifest, name)
-                for name in card.heads
-            }
-        )
-        self.trained_heads = set(self.heads)
+        heads = {
+            name: _graphs(folder, manifest, *shared[name])
+            if name in shared
+            else Graph(folder, manifest, name)
+            for name in card.heads
+        }
+        super().__init__(encoder, heads, tokenizer, card.features, card.answers)
+        self.folder = folder
         self.eval()
 
     def word_logits(self, states: Tensor) -> Tensor:

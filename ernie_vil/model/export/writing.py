@@ -12,7 +12,7 @@ from ernie_vil.model.export.graphs import graphs_of
 from ernie_vil.model.export.int8 import quantise_join
 from ernie_vil.model.export.running import ExportedModel, Manifest, read_manifest
 from ernie_vil.model.export.translation import translate
-from ernie_vil.model.network import ErnieVil
+from ernie_vil.model.network import ErnieVil, TrainableModel
 from ernie_vil.model.saved import EXPORT, VOCABULARY, read_card, save_description
 
 
@@ -26,6 +26,7 @@ def export_model(
     if isinstance(model, ExportedModel):
         remedy = "Give the model that it was exported from."
         raise InputError("this is already an export", model.folder, remedy=remedy)
+    assert isinstance(model, TrainableModel)
     if not model.config.has_joint_part:
         remedy = "Export a model that was trained on them. The towers already run on ONNX Runtime."
         raise InputError("the towers alone have nothing to export", remedy=remedy)
