@@ -77,7 +77,7 @@ class Bucket:
         if len(gradients) > 1 or processes.count() > 1:
             self.gradient = self._joined(gradients)
         else:
-            self.gradient = None if gradients[0] is None else gradients[0].detach().reshape([-1])
+            self.gradient = None if gradients[0] is None else _flat(gradients[0].detach())
 
     def _joined(self, tensors: Sequence[Tensor | None]) -> Tensor:
         parts = []
@@ -87,7 +87,7 @@ class Bucket:
             if tensor is None:
                 parts.append(paddle.zeros([one.size]))
             else:
-                parts.append(_C_ops.reshape(tensor, [-1]) if len(tensor.shape) != 1 else tensor)
+                parts.append(_flat(tensor))
         return _C_ops.concat(parts, 0)
 
 
@@ -152,6 +152,10 @@ class Reducer:
         bucket = self._order[len(self._waits)]
         bucket.take_gradient()
         self._waits.append(processes.start_adding_up(bucket.gradient))
+
+
+def _flat(tensor: Tensor) -> Tensor:
+    return tensor if len(tensor.shape) == 1 else _C_ops.reshape(tensor, [-1])
 
 
 def _on_gradient(reducer: "weakref.ref[Reducer]", bucket: "weakref.ref[Bucket]") -> None:

@@ -42,6 +42,8 @@ class _Span:
     size: int
 
     def of(self, flat: Tensor) -> Tensor:
+        if self.size == self.bucket.size:  # slicing takes longer than updating a small parameter
+            return flat
         return flat._slice(self.first.start, self.first.start + self.size)
 
 

@@ -15,7 +15,7 @@ from paddle import Tensor
 from ernie_vil.data.ragged import rows_of, starts_of
 from ernie_vil.nn import kernels
 from ernie_vil.nn.attention import Attention
-from ernie_vil.nn.block import Block
+from ernie_vil.nn.block import PreNormBlock
 from ernie_vil.nn.layers import LayerNorm
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.nn.upload import upload
@@ -26,9 +26,6 @@ _CALL_COST = 60_000  # of one more call to attention on a CPU, in scores of one 
 
 class Groups(list[Sequences]):
     """Rows of about one length, which attention pads together. No two share a row."""
-
-    def spread(self, x: Tensor) -> Tensor:
-        return x
 
     def split(self, x: Tensor) -> list[Tensor]:
         return paddle.split(x, [own.owner.shape[0] for own in self]) if len(self) > 1 else [x]
@@ -61,12 +58,11 @@ class Stack(paddle.nn.Layer):
             )
         )
         self.blocks = paddle.nn.LayerList(
-            Block(
+            PreNormBlock(
                 GroupedAttention(width, width, width, heads, config.attention_probs_dropout_prob),
                 ffn_width,
                 config.hidden_dropout_prob,
                 epsilon=config.layer_norm_eps,
-                pre_norm=True,
             )
             for _ in range(depth)
         )
@@ -81,11 +77,11 @@ class Stack(paddle.nn.Layer):
         rows = Groups(Sequences.of(sizes[start:end]) for start, end in cuts)
         *early, last = self.blocks
         for block in early:
-            x = block(x, rows, x, rows)
+            x = block(x, rows, rows)
         kept = np.union1d(wanted, starts_of(sizes))  # with class tokens, no row is empty
         counts = np.diff(np.searchsorted(kept, np.cumsum(sizes)), prepend=0)
         queries = Groups(Sequences.of(counts[start:end]) for start, end in cuts)
-        x = last(take(x, kept), queries, x, rows)
+        x = last(x, queries, rows, upload(kept))
         return self.norm(take(x, np.searchsorted(kept, wanted)))
 
 
