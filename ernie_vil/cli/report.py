@@ -1,5 +1,6 @@
 """`ernie-vil report`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -28,5 +29,8 @@ def report(run: Path, overrides: tuple[str, ...], out: Path | None, **options: A
     KEY=VALUE changes a saved setting for the evaluation, such as data.root. Prints the file's name.
     """
     from ernie_vil.app.report.page import write_report
+    from ernie_vil.engine.processes import launch_if_needed
 
+    if options["evaluate"]:
+        launch_if_needed(sys.argv[1:])
     click.echo(click.format_filename(write_report(run, out, overrides, **options)))

@@ -31,6 +31,11 @@ from tests.tasks.annotated import (
 
 SPLITS = {"train": range(32), "dev": range(32, 48)}
 RUN = Path("run")
+NOTE_THE_PROCESS = """
+import os, sys
+if rank := os.environ.get("PADDLE_TRAINER_ID"):
+    open(f"{sys.argv[1]} {rank}.worker", "w").close()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -54,20 +59,23 @@ def colour_claims(number):
     return [f"{number},{COLOURS[(number + wrong * 2) % 4]},{not wrong}" for wrong in (0, 1)]
 
 
-def test_a_users_task_goes_through_every_command_on_two_processes():
+def test_a_users_task_goes_through_every_command_on_two_processes(monkeypatch):
     source = shutil.copy(support.ROOT / "examples" / "new_task.py", "my_ratings.py")
     assert len(Path(source).read_text().splitlines()) <= 50
+    Path(source).write_text(Path(source).read_text() + NOTE_THE_PROCESS)
+    monkeypatch.setenv("NPROC", "2")
     write_task("my_ratings:Rating", "image,text,rating", lambda n: [f"{n},a dog,{n % 4}"], 40)
     assert json.loads("".join(command("check", "recipe.yaml")))["dev"]["outputs"] == ["rating"]
-    two = {"env": {"NPROC": "2"}}
-    support.ernie_vil("finetune", "recipe.yaml", "options.delta=2", **two)
+    support.ernie_vil("finetune", "recipe.yaml", "options.delta=2")
     arguments = ["evaluate", "recipe.yaml", "--split", "dev", "--out", "ratings.csv", "--model"]
-    metrics = json.loads(support.ernie_vil(*arguments, "run", **two).stdout)
+    metrics = json.loads(support.ernie_vil(*arguments, "run").stdout)
     assert metrics["mean_error"] < 0.4  # always answering the median would give 1
     rows = list(csv.DictReader(Path("ratings.csv").read_text().splitlines()))
     assert [row["id"] for row in rows] == [str(line) for line in range(2, 18)]
-    command("report", "run")
+    support.ernie_vil("report", "run")
     assert "True rating" in Path("run/report.html").read_text()
+    workers = {path.stem for path in Path().glob("*.worker")}
+    assert workers == {f"{x} {rank}" for x in ("finetune", "evaluate", "report") for rank in "01"}
 
     Path(source).unlink()  # a colleague has the model, and not the code
     del sys.modules["my_ratings"]

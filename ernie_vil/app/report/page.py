@@ -21,7 +21,7 @@ from ernie_vil.core.model_folder import TWO_STREAM, family_of, find_model, is_ou
 from ernie_vil.core.settings import read_yaml
 from ernie_vil.data.image_names import NameIndex
 from ernie_vil.data.shard import encode
-from ernie_vil.engine import devices
+from ernie_vil.engine import devices, processes
 from ernie_vil.engine.curves import curves_svg
 from ernie_vil.engine.history import read_metrics, read_validations
 from ernie_vil.engine.run_folder import SETTINGS_FILE
@@ -80,6 +80,8 @@ def write_report(
             findings, marks = _examine(recipe, checkpoint, split, errors)
             note = _describe(recipe, checkpoint, split, marks, overrides)
     logger.info(note)
+    if processes.rank() > 0:  # it has done its share of the evaluation
+        return out
 
     def picture(figure: Figure) -> str:
         photo = album.photo(figure.photo) if album and figure.photo else None
