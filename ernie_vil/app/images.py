@@ -15,7 +15,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.runtime import thread_count
 from ernie_vil.data.features import FeatureSource, open_features
 from ernie_vil.data.identity import FeatureIdentity, require_readable_features
-from ernie_vil.formats.photos import Photo, decode_photo, read_photo, upright
+from ernie_vil.formats.photos import Photo, open_photo
 from ernie_vil.formats.regions import Regions
 from ernie_vil.vision import geometry
 from ernie_vil.vision.extractor import Extractor, ExtractorSettings
@@ -147,13 +147,8 @@ class ImageReader:
 
     def _decode(self, image: Image) -> Photo:
         extractor = self.extractor
-        if isinstance(image, str | os.PathLike):
-            image = read_photo(Path(image), shrink_to=extractor.shrink_to)
-        elif isinstance(image, bytes):
-            image = decode_photo(image, "the photo", shrink_to=extractor.shrink_to)
-        elif isinstance(image, PIL.Image.Image):
-            image = upright(image, None)
-        elif not isinstance(image, np.ndarray | Photo):
+        image = open_photo(image, extractor.shrink_to)
+        if not isinstance(image, np.ndarray | Photo):
             remedy = "Give a path, bytes, an RGB array, a PIL image, Regions, or an id as a str."
             raise InputError(f"an image is of type {type(image).__name__}", remedy=remedy)
         return extractor.prepare(image)

@@ -1,43 +1,33 @@
 """`ernie-vil chart`, and what it shares with `ernie-vil pix2struct`."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
 from ernie_vil.cli.chart_ask import ask
+from ernie_vil.cli.options import option_group
 from ernie_vil.cli.training import PATH
 from ernie_vil.core.errors import InputError, list_some, printable
 
 if TYPE_CHECKING:
     from ernie_vil.pix2struct.reader import Generated
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 _SUFFIXES = {"csv": ".csv", "markdown": ".md", "jsonl": ".jsonl"}
 
-
-def decoding_options(command: Command) -> Command:
-    for option in (
-        click.option(
-            "--max-tokens", type=click.IntRange(1, 8192), default=512, show_default=True,
-            help="The longest text to write.",
-        ),
-        click.option(
-            "--max-patches", type=click.IntRange(1, 8192),
-            help="Patches that an image is scaled to fill.  [default: the model's]",
-        ),
-        click.option("--fast", is_flag=True, help="Use int8 on a CPU, or bf16 on a GPU."),
-    ):  # fmt: skip
-        command = option(command)
-    return command
-
-
-def model_options(command: Command) -> Command:
-    return click.option(
-        "--model", default="google/deplot", show_default=True, help="A hub name or a folder."
-    )(decoding_options(command))
+decoding_options = option_group(
+    click.option("--fast", is_flag=True, help="Use int8 on a CPU, or bf16 on a GPU."),
+    click.option(
+        "--max-patches", type=click.IntRange(1, 8192),
+        help="Patches that an image is scaled to fill.  [default: the model's]",
+    ),
+    click.option(
+        "--max-tokens", type=click.IntRange(1, 8192), default=512, show_default=True,
+        help="The longest text to write.",
+    ),
+)  # fmt: skip
 
 
 def find_images(given: Sequence[Path]) -> list[tuple[str, Path]]:
@@ -94,7 +84,8 @@ def chart() -> None:
     "--format", "form", type=click.Choice(list(_SUFFIXES)), default="csv", show_default=True
 )
 @click.option("--out", type=PATH, help="A folder for one file a chart. Those there are skipped.")
-@model_options
+@click.option("--model", default="google/deplot", show_default=True, help="A hub name or a folder.")
+@decoding_options
 def table(
     images: tuple[Path, ...],
     form: str,

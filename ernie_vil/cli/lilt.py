@@ -1,43 +1,33 @@
 """Commands of LiLT."""
 
-import json
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from ernie_vil.cli.training import PATH, train_command
+from ernie_vil.cli.options import model_option, option_group, print_json
+from ernie_vil.cli.training import PATH, prints_scores, train_command
 from ernie_vil.core.errors import InputError
 
-
-def takes_pages(command: Callable[..., None]) -> Callable[..., None]:
-    for add in (
-        click.option(
-            "--repair-boxes",
-            is_flag=True,
-            help="Swap inverted boxes and clip those outside the page, instead of stopping.",
-        ),
-        click.option(
-            "--model", required=True, help="A model folder, a run's folder or a name on the hub."
-        ),
-        click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PAGE..."),
-    ):
-        command = add(command)
-    return command
-
-
-def chooses_links(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option(
-        "--one-question", is_flag=True, help="Never give an answer a second question."
-    )(command)
-    return click.option(
+takes_pages = option_group(
+    click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PAGE..."),
+    model_option,
+    click.option(
+        "--repair-boxes",
+        is_flag=True,
+        help="Swap inverted boxes and clip those outside the page, instead of stopping.",
+    ),
+)
+chooses_links = option_group(
+    click.option(
         "--min-score",
         type=click.FloatRange(0, 1),
         default=0.1,
         show_default=True,
         help="Leave out links with a lower score.",
-    )(command)
+    ),
+    click.option("--one-question", is_flag=True, help="Never give an answer a second question."),
+)
 
 
 @click.group()
@@ -79,7 +69,7 @@ def tag(
                 from ernie_vil.app.pictures.forms import form_picture
 
                 form_picture(form, picture()).save(draw / f"{file.name}.{number}.tagged.png")
-            click.echo(json.dumps(form.as_json(), ensure_ascii=False))
+            print_json(form.as_json())
             pages.append(page)
         report_unknown_sizes(pages)
 
@@ -101,8 +91,7 @@ def classify(paths: tuple[Path, ...], model: str, repair_boxes: bool) -> None:
         pages = read_pages(file, repair=repair_boxes)
         for page, ranked in zip(pages, reader.classify(pages), strict=True):
             chances = {one.label: round(one.probability, 4) for one in ranked}
-            found = {"page": page.name, "label": ranked[0].label, "probabilities": chances}
-            click.echo(json.dumps(found, ensure_ascii=False))
+            print_json({"page": page.name, "label": ranked[0].label, "probabilities": chances})
 
 
 lilt.add_command(
@@ -117,20 +106,18 @@ lilt.add_command(
 @lilt.command()
 @takes_pages
 @chooses_links
+@prints_scores
 def evaluate(
     paths: tuple[Path, ...], model: str, repair_boxes: bool, min_score: float, one_question: bool
-) -> None:
+) -> object:
     """Score a model on annotated pages.
 
     Prints precision, recall and F1 of entities and links, or the accuracy of classes, as JSON.
     """
-    from ernie_vil.engine.processes import launch_if_needed
     from ernie_vil.lilt import load, read_pages
 
-    launch_if_needed(sys.argv[1:])
     pages = read_pages(*paths, repair=repair_boxes)
-    scores = load(model).evaluate(pages, min_score=min_score, one_question=one_question)
-    click.echo(json.dumps(scores, indent=2, ensure_ascii=False))
+    return load(model).evaluate(pages, min_score=min_score, one_question=one_question)
 
 
 @lilt.command()

@@ -6,10 +6,9 @@ from pathlib import Path
 import click
 
 from ernie_vil.cli.chart import decoding_options, find_images, reported
+from ernie_vil.cli.options import model_option
 from ernie_vil.cli.pix2struct_data import make_data
-from ernie_vil.cli.training import PATH, train_command
-
-_MODEL = click.option("--model", required=True, help="A hub name, a model's folder or a run's.")
+from ernie_vil.cli.training import PATH, prints_scores, train_command
 
 
 @click.group()
@@ -19,7 +18,7 @@ def pix2struct() -> None:
 
 @pix2struct.command()
 @click.argument("images", nargs=-1, required=True, type=PATH, metavar="IMAGE...")
-@_MODEL
+@model_option
 @click.option("--prompt", default="", help="A question or instruction, drawn above the image.")
 @click.option("--choice", "choices", multiple=True, help="An answer to offer. May be repeated.")
 @click.option("--box", type=float, nargs=4, help="Outline a widget: left, top, right, bottom.")
@@ -61,7 +60,7 @@ pix2struct.add_command(
 
 @pix2struct.command()
 @click.argument("data", type=PATH)
-@_MODEL
+@model_option
 @click.option("--images", type=PATH, help="The images' folder, if they are not beside DATA.")
 @click.option(
     "--metric",
@@ -72,6 +71,7 @@ pix2struct.add_command(
 @click.option("--limit", type=click.IntRange(1), help="Use only the first N examples.")
 @click.option("--out", type=PATH, help="Predictions: FILE.jsonl, or FILE.json for DocVQA's server.")
 @decoding_options
+@prints_scores
 def evaluate(
     data: Path,
     model: str,
@@ -83,25 +83,22 @@ def evaluate(
     fast: bool,
     max_patches: int | None,
     max_tokens: int,
-) -> None:
+) -> object:
     """Score a model on a file or folder of pairs, overall and for each kind."""
     from ernie_vil.core.errors import InputError
     from ernie_vil.pix2struct import evaluation
-    from ernie_vil.pix2struct.pairs import listings, read_pairs
+    from ernie_vil.pix2struct.pairs import read_pairs
     from ernie_vil.pix2struct.reader import Pix2Struct
 
     if not data.exists():
         raise InputError("no such file or folder", data, remedy="Check the path.")
-    if out and out.exists() and any(map(out.samefile, [data, *listings(data)])):
-        raise InputError("--out would overwrite the data", out, remedy="Name another file.")
     if out and out.is_dir():
         raise InputError("--out is a folder", out, remedy="Name a .jsonl or .json file.")
     reader = Pix2Struct.load(model, fast=fast, max_patches=max_patches)
     pairs = read_pairs(data, images=images, table_prompt=reader.description.card.table_prompt)
-    scores = evaluation.evaluate(
+    return evaluation.evaluate(
         reader, pairs[:limit], metric, shuffle_images=shuffle_images, max_tokens=max_tokens, out=out
     )
-    click.echo(json.dumps(scores, indent=2))
 
 
 pix2struct.add_command(make_data)

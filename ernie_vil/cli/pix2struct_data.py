@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from ernie_vil.cli.options import option_group
 from ernie_vil.cli.training import PATH
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.runtime import thread_count
@@ -45,27 +46,24 @@ def _writes_examples(build: Command) -> Command:
     return make_data.command()(command)
 
 
-def _draws_text(command: Command) -> Command:
-    for option in (
-        _option(
-            "--font",
-            "fonts",
-            type=PATH,
-            multiple=True,
-            help="Use this font file, in place of the bundled ones. May be repeated.",
-        ),
-        _option(
-            "--font-sizes",
-            "sizes",
-            type=int,
-            nargs=2,
-            default=(12, 36),
-            help="Smallest and largest, in pixels.",
-        ),
-        _option("--width", type=_PIXELS, default=640, help="Image width in pixels."),
-    ):
-        command = option(command)
-    return command
+_draws_text = option_group(
+    _option("--width", type=_PIXELS, default=640, help="Image width in pixels."),
+    _option(
+        "--font-sizes",
+        "sizes",
+        type=int,
+        nargs=2,
+        default=(12, 36),
+        help="Smallest and largest, in pixels.",
+    ),
+    _option(
+        "--font",
+        "fonts",
+        type=PATH,
+        multiple=True,
+        help="Use this font file, in place of the bundled ones. May be repeated.",
+    ),
+)
 
 
 @_writes_examples

@@ -1,6 +1,5 @@
 """`ernie-vil pixel`: a language model that reads rendered text."""
 
-import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -9,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ernie_vil.cli.training import PATH, train_command
+from ernie_vil.cli.options import model_option, print_json
+from ernie_vil.cli.training import PATH, prints_scores, train_command
 from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
 
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 
 _LINES_AT_ONCE = 1024
 
-_model = click.option(
-    "--model", required=True, help="A model folder, a run's folder or a name on the hub."
-)
 _fallbacks = click.option(
     "--font", "fonts", multiple=True, metavar="FONT", help="A font to try after the model's own."
 )
@@ -89,12 +86,12 @@ def render(
         }
         for start, end in strip.words
     ]
-    _print({"patches": len(strip), "words": found, "missing": strip.missing})
+    print_json({"patches": len(strip), "words": found, "missing": strip.missing})
 
 
 @pixel.command()
 @click.argument("text")
-@_model
+@model_option
 @_picture
 @click.option("--hide", multiple=True, metavar="TEXT", help="Mask this, instead of random spans.")
 @click.option("--seed", type=int, default=0, help="Chooses the random spans.")
@@ -113,7 +110,7 @@ def reconstruct(
     require_png(out)
     result = pixel.load(model, fonts=fonts).reconstruct(text, hide, seed=seed)
     save_png(pixel.comparison(result), out)
-    _print({"masked": result.mask.nonzero()[0].tolist(), "loss": result.loss})
+    print_json({"masked": result.mask.nonzero()[0].tolist(), "loss": result.loss})
 
 
 pixel.add_command(
@@ -127,7 +124,7 @@ pixel.add_command(
 
 @pixel.command()
 @click.argument("file", type=PATH)
-@_model
+@model_option
 @_result_file
 @click.option(
     "--look-alikes",
@@ -145,18 +142,17 @@ pixel.add_command(
     show_default=True,
     help="The share of characters that may be in no font.",
 )
-def evaluate(file: Path, model: str, fonts: tuple[str, ...], **options: Any) -> None:
+@prints_scores
+def evaluate(file: Path, model: str, fonts: tuple[str, ...], **options: Any) -> object:
     """Score a model on a labelled file of its task, and print the metrics as JSON."""
     from ernie_vil import pixel
-    from ernie_vil.engine.processes import launch_if_needed
 
-    launch_if_needed(sys.argv[1:])
-    click.echo(json.dumps(pixel.load(model, fonts=fonts).evaluate(file, **options), indent=2))
+    return pixel.load(model, fonts=fonts).evaluate(file, **options)
 
 
 @pixel.command()
 @click.argument("texts", nargs=-1, metavar="[TEXT]...")
-@_model
+@model_option
 @click.option(
     "--context",
     "--second",
@@ -196,14 +192,14 @@ def predict(
     if data:
         results = loaded.predict_file(data, out=out)
         for result in [] if out else results:
-            _print(asdict(result))
+            print_json(asdict(result))
         return
     source = (line for _, line in read_lines(lines)) if lines else iter(texts)
     typed = str(lines) == "-" and sys.stdin.isatty()
     for some in chunked(source, 1 if typed else _LINES_AT_ONCE):
         found = _results(loaded, [text for text in some if text.strip()], second, words)
         for text in some:
-            _print(asdict(next(found)) if text.strip() else None)
+            print_json(asdict(next(found)) if text.strip() else None)
 
 
 def _require_fit(model: "Model", second: str | None, words: bool, from_data: bool) -> None:
@@ -224,7 +220,3 @@ def _results(model: "Model", texts: list[str], second: str | None, words: bool) 
     if model.task in ("tag", "parse"):
         return iter(method([text.split() for text in texts] if words else texts))
     return iter(method(texts, second))
-
-
-def _print(value: object) -> None:
-    click.echo(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"))

@@ -4,10 +4,13 @@ import json
 import pkgutil
 import sys
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from ernie_vil.cli.options import print_json
 
 if TYPE_CHECKING:
     from ernie_vil.tasks.original_recipes import Purpose
@@ -62,6 +65,19 @@ def train_command(name: str, training: str, summary: str) -> click.Command:
         recipe = family.read_recipe(config, overrides)
         launch_if_needed(sys.argv[1:])
         click.echo(family.train(recipe))
+
+    return command
+
+
+def prints_scores(evaluate: Callable[..., object]) -> Callable[..., None]:
+    """Makes a family's evaluate command, which runs on as many processes as were asked for."""
+
+    @wraps(evaluate)
+    def command(**options: Any) -> None:
+        from ernie_vil.engine.processes import launch_if_needed
+
+        launch_if_needed(sys.argv[1:])
+        print_json(evaluate(**options), indent=2)
 
     return command
 

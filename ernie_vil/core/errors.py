@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -25,6 +26,15 @@ class InputError(Exception):
         place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
         message = f"{place}: {self.problem}" if place else self.problem
         return f"{message}\n{self.remedy}" if self.remedy else message
+
+
+@contextmanager
+def error_context(path: str | Path | None = None, prefix: str = "") -> Iterator[None]:
+    """Gives the errors of code that cannot know it their file, and words such as `example 3: `."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(prefix + error.problem, path, remedy=error.remedy) from None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

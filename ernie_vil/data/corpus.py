@@ -131,7 +131,7 @@ class Corpus:
         uses, lengths = [use for _, use in self._uses], np.concatenate(self._lengths())
         found = {
             "captions": len(self),
-            "photos": len(self.photos[0]),
+            "photos": len(self.photos.positions),
             "photos_without_features": sum(len(use["missing"]) for use in uses),
             "photos_excluded": sum(len(use["excluded"]) for use in uses),
             "mean_tokens": round(float(lengths.mean()), 1),

@@ -15,14 +15,16 @@ Result = TypeVar("Result")
 
 
 def predict_in_shares(
-    items: Sequence[Item], predict: Callable[[Iterable[Item]], Iterable[Result]]
+    items: Sequence[Item],
+    predict: Callable[[Iterable[Item]], Iterable[Result]],
+    activity: str = "Predicting",
 ) -> list[Result]:
     """The results for all items, in order, on every process. All must call it.
 
     Each process passes its own run of the items to `predict`, which batches them as it likes.
     """
     own = processes.share_of(range(len(items)), processes.rank(), processes.count())
-    shown = progress_bar(own, "Predicting", hidden=processes.rank() > 0)
+    shown = progress_bar(own, activity, hidden=processes.rank() > 0)
     with paddle.no_grad():
         results = list(predict(items[at] for at in shown))
     return [result for share in processes.gather_objects(results) for result in share]

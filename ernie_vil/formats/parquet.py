@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.extras import import_extra
 
 _ROWS_AT_ONCE = 8192
 
@@ -36,14 +37,12 @@ def read_columns(path: Path, names: list[str]) -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
+    parquet = import_extra("pyarrow.parquet", "parquet", path, "Or save the table as CSV.")
+    from pyarrow import ArrowException
+
     try:
-        import pyarrow.parquet
-    except ImportError:
-        remedy = 'In the clone, run pip install ".[parquet]"; or save the table as CSV.'
-        raise InputError("reading a Parquet file needs pyarrow", path, remedy=remedy) from None
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
+        with parquet.ParquetFile(path) as file:
             yield file
-    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (ArrowException, OSError, UnicodeDecodeError) as error:
         remedy = "Download or copy it again."
         raise InputError(f"damaged Parquet file ({error})", path, remedy=remedy) from None

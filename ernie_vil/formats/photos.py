@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -147,6 +147,12 @@ def photos_and_shards(folder: Path) -> list[str]:
     return [path for name, path in files if is_shard(name) or _is_photo(name)]
 
 
+def visible_files(folder: Path) -> list[Path]:
+    """The user's files at any depth, in order."""
+    inner = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in inner if not any(map(is_hidden, path.relative_to(folder).parts))]
+
+
 def is_hidden(name: str) -> bool:
     """Whether a file or folder of this name belongs to the system, and not to the user."""
     return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
@@ -231,6 +237,15 @@ def _register_heif() -> None:
 def _too_many_pixels(name: str, limit: int) -> InputError:
     problem = f"has more than the limit of {limit:,} pixels"
     return InputError(problem, name, remedy="Save a smaller copy.")
+
+
+def open_photo(image: Any, shrink_to: int | None = None) -> Any:
+    """The `Photo` of a path, a file's bytes or a PIL image. Anything else is returned as it is."""
+    if isinstance(image, str | os.PathLike):
+        return read_photo(Path(image), shrink_to=shrink_to)
+    if isinstance(image, bytes):
+        return decode_photo(image, "the photo", shrink_to=shrink_to)
+    return upright(image, None) if isinstance(image, Image.Image) else image
 
 
 def upright(image: Image.Image, shrink_to: int | None) -> Photo:

@@ -14,9 +14,11 @@ from ernie_vil.core.settings import DropoutRate, Settings, validate
 from ernie_vil.lilt import published
 from ernie_vil.lilt.config import Card, Heads, InputSettings, LiltConfig
 from ernie_vil.lilt.initialisation import layout_start
-from ernie_vil.lilt.network import Lilt, Stored, read_folder
-from ernie_vil.lilt.published import LayoutModel, TextModel
+from ernie_vil.lilt.network import Lilt
+from ernie_vil.lilt.published import Saved, StreamWeights, TextModel
 from ernie_vil.lilt.tagging import plain_tags
+from ernie_vil.lilt.tokenizer import Tokenizer
+from ernie_vil.nn.pretrained import read_pretrained
 from ernie_vil.nn.weights import initialise, load_weights
 
 logger = logging.getLogger(__name__)
@@ -49,23 +51,23 @@ class ModelSettings(Settings):
     """Multiplies the learning rate of the relation head's layers that read box positions."""
 
 
-def read_model(name: str | PathLike) -> Stored:
-    folder = find_model(name)
-    return read_folder(folder) if is_ours(folder) else published.read_published(str(name))
+def read_model(name: str | PathLike) -> Saved:
+    return read_pretrained(name, Card, _own_tokenizer, published.read_published)
 
 
 def load_network(name: str | PathLike) -> Lilt:
-    return _loaded(read_model(name))
+    saved = read_model(name)
+    return saved.load_into(Lilt(saved.card, saved.processor))
 
 
 def join(layout: str, text: str, out: Path, layers: int | None = None) -> None:
     """Write a model with the layout stream of `layout` and the text stream of `text`."""
     inputs = InputSettings()
-    if not Path(layout).is_file() and is_ours(folder := find_model(layout)):
-        stored = read_folder(folder)
-        sizes, inputs = stored.card.network.model_dump(include=_LAYOUT_SIZES), stored.card.inputs
-        own = {name: array for name, array in stored.weights.items() if is_layout(name)}
-        stream = LayoutModel(layout, sizes, own)
+    if not Path(layout).is_file() and is_ours(find_model(layout)):
+        saved = read_model(layout)
+        sizes, inputs = saved.card.network.model_dump(include=_LAYOUT_SIZES), saved.card.inputs
+        own = {name: array for name, array in saved.weights.items() if is_layout(name)}
+        stream = StreamWeights(layout, sizes, own)
     else:
         stream = published.read_layout_model(layout)
     words = published.read_text_model(text)
@@ -73,8 +75,8 @@ def join(layout: str, text: str, out: Path, layers: int | None = None) -> None:
     weights = words.weights | stream.weights
     for table in ("encoder.text.positions.weight", "encoder.layout.positions.weight"):
         weights[table] = weights[table][: config.positions]
-    joined = Stored(layout, Card(network=config, inputs=inputs), words.tokenizer, weights)
-    network = _loaded(joined, may_skip=("encoder.layers.",))
+    network = Lilt(Card(network=config, inputs=inputs), words.tokenizer)
+    load_weights(network, weights, layout, may_skip=("encoder.layers.",))
     with new_folder(out) as partial:
         network.save(partial)
 
@@ -86,8 +88,8 @@ def start_network(settings: ModelSettings, inputs: InputSettings, heads: Heads, 
         raise InputError("give either model.init or model.text_encoder", remedy=remedy)
     if settings.init and settings.layers:
         raise InputError("model.layers needs model.text_encoder", remedy="Set it to null.")
-    stored = read_model(settings.init) if settings.init else _with_new_layout(settings)
-    before = stored.card.heads
+    saved = read_model(settings.init) if settings.init else _with_new_layout(settings)
+    before = saved.card.heads
     if set(plain_tags(before.tags)) == set(heads.tags) and set(before.classes) == set(
         heads.classes
     ):
@@ -96,8 +98,8 @@ def start_network(settings: ModelSettings, inputs: InputSettings, heads: Heads, 
         )
     rates = settings.model_dump(include={"dropout", "attention_dropout"}, exclude_none=True)
     card = Card(
-        network=stored.card.network.model_copy(update=rates),
-        inputs=stored.card.inputs.model_copy(update=inputs.model_dump(exclude_unset=True)),
+        network=saved.card.network.model_copy(update=rates),
+        inputs=saved.card.inputs.model_copy(update=inputs.model_dump(exclude_unset=True)),
         heads=heads,
     )
     changed = tuple(
@@ -105,8 +107,8 @@ def start_network(settings: ModelSettings, inputs: InputSettings, heads: Heads, 
         for head in ("tags", "links", "classes")
         if getattr(before, head) != getattr(heads, head)
     )
-    weights = {name: x for name, x in stored.weights.items() if not name.startswith(changed)}
-    network = Lilt(card, stored.tokenizer)
+    weights = {name: x for name, x in saved.weights.items() if not name.startswith(changed)}
+    network = Lilt(card, saved.processor)
     names = [name for name, _ in network.named_parameters()]
     may_be_new = [
         name
@@ -117,7 +119,7 @@ def start_network(settings: ModelSettings, inputs: InputSettings, heads: Heads, 
     may_skip = (*others, *(() if settings.init else ("encoder.layers.",)))
     initialise(network, 0.02, seed, skip=weights)
     _widen_new_weights(network, weights)
-    load_weights(network, weights, stored.source, optional=may_be_new, may_skip=may_skip)
+    load_weights(network, weights, saved.folder, optional=may_be_new, may_skip=may_skip)
     network.encoder.text.words.weight.stop_gradient = settings.frozen_words
     return network
 
@@ -135,11 +137,12 @@ def is_layout(name: str) -> bool:
     return ".layout." in name
 
 
-def _loaded(stored: Stored, may_skip: tuple[str, ...] = ()) -> Lilt:
-    network = Lilt(stored.card, stored.tokenizer)
-    load_weights(network, stored.weights, stored.source, may_skip=may_skip)
-    network.eval()
-    return network
+def _own_tokenizer(card: Card, folder: Path) -> Tokenizer:
+    tokenizer = Tokenizer.read(folder)
+    if tokenizer.digest != card.tokenizer:
+        remedy = "Put the model's own tokenizer.json back. `ernie-vil lilt join` changes language."
+        raise InputError("the tokenizer is not the one it was trained with", folder, None, remedy)
+    return tokenizer
 
 
 def _widen_new_weights(network: Lilt, loaded: dict[str, Any]) -> None:
@@ -150,7 +153,7 @@ def _widen_new_weights(network: Lilt, loaded: dict[str, Any]) -> None:
             weight.set_value(weight * (weight.shape[0] ** -0.5 / 0.02))
 
 
-def _with_new_layout(settings: ModelSettings) -> Stored:
+def _with_new_layout(settings: ModelSettings) -> Saved:
     text = published.read_text_model(str(settings.text_encoder))
     sizes = text.sizes | {"layers": _depth(text, settings.layers)}
     width, heads = sizes["width"], sizes["heads"]
@@ -162,7 +165,7 @@ def _with_new_layout(settings: ModelSettings) -> Stored:
     }
     config = validate(LiltConfig, sizes, text.source)
     weights = text.weights | layout_start(config)
-    return Stored(text.source, Card(network=config), text.tokenizer, weights)
+    return Saved(Path(text.source), Card(network=config), text.tokenizer, weights)
 
 
 def _depth(text: TextModel, layers: int | None) -> int:
@@ -173,7 +176,7 @@ def _depth(text: TextModel, layers: int | None) -> int:
     return layers or depth
 
 
-def _joined_config(layout: LayoutModel, text: TextModel, layers: int | None) -> LiltConfig:
+def _joined_config(layout: StreamWeights, text: TextModel, layers: int | None) -> LiltConfig:
     sizes = text.sizes | {"layers": _depth(text, layers)}
     if "heads" not in layout.sizes:
         logger.warning("warning: no config.json gives the number of heads of %s", layout.source)

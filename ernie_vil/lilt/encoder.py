@@ -88,9 +88,9 @@ class Stream(paddle.nn.Layer):
         rows = self.query(x) * size**-0.5, self.key(x), self.value(x)
         return [one.reshape([-1, self.config.heads, size]) for one in rows]
 
-    def forward(self, x: Tensor, seen: Tensor) -> Tensor:
+    def forward(self, x: Tensor, attended: Tensor) -> Tensor:
         rate = self.config.dropout if self.training else 0
-        x = self.attention_norm(x + dropout(self.output(seen.flatten(1)), rate))
+        x = self.attention_norm(x + dropout(self.output(attended.flatten(1)), rate))
         return self.ffn_norm(x + dropout(self.down(self.activation(self.up(x))), rate))
 
 
@@ -108,11 +108,11 @@ class Layer(Recomputable):
         parts = list(zip(self.text.project(text), self.layout.project(layout), strict=True))
         sizes = [part.shape[2] for part in parts[0]]
         q, k, v = (paddle.concat(pair, axis=2) for pair in parts)
-        text_seen, layout_seen = attend(q, k, v, extents, rate).split(sizes, axis=2)
+        for_text, for_layout = attend(q, k, v, extents, rate).split(sizes, axis=2)
         if detach:
             q, k = (paddle.concat([own.detach(), other], axis=2) for own, other in parts[:2])
-            layout_seen = attend(q, k, v, extents, rate).split(sizes, axis=2)[1]
-        return self.text(text, text_seen), self.layout(layout, layout_seen)
+            for_layout = attend(q, k, v, extents, rate).split(sizes, axis=2)[1]
+        return self.text(text, for_text), self.layout(layout, for_layout)
 
 
 class Encoder(paddle.nn.Layer):

@@ -16,6 +16,7 @@ from ernie_vil.lilt.predicting import Linking
 from ernie_vil.lilt.scoring import gold_links, score_pages
 from ernie_vil.lilt.task import PageTask
 from ernie_vil.lilt.windows import Tokens, Windows
+from ernie_vil.nn.losses import cross_entropy
 from ernie_vil.nn.upload import upload
 
 
@@ -118,7 +119,3 @@ class ClassTask(PageTask[ClassInputs]):
             return None
         found = score_pages(self.model, self.held_out, Linking())
         return Validation(found["accuracy"], found)
-
-
-def cross_entropy(logits: Tensor, wanted: np.ndarray) -> Tensor:
-    return F.cross_entropy(logits.astype("float32"), upload(wanted), reduction="sum")

@@ -9,7 +9,7 @@ from ernie_vil.lilt import links
 from ernie_vil.lilt.config import LiltConfig
 from ernie_vil.nn import kernels
 from ernie_vil.nn.dropout import dropout
-from ernie_vil.nn.layers import LayerNorm, Linear
+from ernie_vil.nn.layers import Linear, MaskedWordHead
 from ernie_vil.nn.upload import upload
 
 CELLS = 7
@@ -67,14 +67,9 @@ class LinkHead(paddle.nn.Layer):
         return paddle.dot(question, answer).astype("float32") + place.flatten().astype("float32")
 
 
-class PretrainingHeads(paddle.nn.Layer):
-    def __init__(self, width: int, config: LiltConfig) -> None:
-        super().__init__()
-        self.transform = Linear(width, config.width)
-        self.norm = LayerNorm(config.width, config.epsilon)
-        self.bias = self.create_parameter([config.vocab_size], is_bias=True)
-        self.points, self.alignment = Linear(width, 3 * CELLS**2), Linear(width, 2)
+class PretrainingHeads(MaskedWordHead):
+    """Calling it predicts words."""
 
-    def words(self, x: Tensor, table: Tensor) -> Tensor:
-        rows = self.norm(F.gelu(self.transform(x)))
-        return kernels.linear(rows, table, self.bias, transposed=True)
+    def __init__(self, width: int, config: LiltConfig) -> None:
+        super().__init__(width, config.width, config.vocab_size, config.epsilon)
+        self.points, self.alignment = Linear(width, 3 * CELLS**2), Linear(width, 2)

@@ -1,17 +1,12 @@
 """The encoder with its tokenizer and heads, and the folder that holds them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import paddle
 from paddle import Tensor
 
-from ernie_vil.core.errors import InputError
-from ernie_vil.core.model_folder import WEIGHTS
 from ernie_vil.data.ragged import starts_of
-from ernie_vil.formats.weights import read_safetensors
 from ernie_vil.lilt.config import Card
 from ernie_vil.lilt.encoder import Encoder, States
 from ernie_vil.lilt.heads import LinkHead, Perceptron, PretrainingHeads
@@ -20,20 +15,10 @@ from ernie_vil.lilt.windows import Windows
 from ernie_vil.nn import kernels
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.layers import Linear
+from ernie_vil.nn.pretrained import save_pretrained
 from ernie_vil.nn.upload import upload
-from ernie_vil.nn.weights import write_safetensors
 
 _ROWS_AT_ONCE = 2048
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A model as it was read, under our names and with matrices as [inputs, outputs]."""
-
-    source: str | Path
-    card: Card
-    tokenizer: Tokenizer
-    weights: Mapping[str, np.ndarray]
 
 
 class Lilt(paddle.nn.Layer):
@@ -86,15 +71,5 @@ class Lilt(paddle.nn.Layer):
 
     def save(self, folder: Path) -> None:
         card = self.card.model_copy(update={"tokenizer": self.tokenizer.digest})
-        write_safetensors(self, folder / WEIGHTS)
+        save_pretrained(self, card, folder)
         self.tokenizer.save(folder)
-        card.write(folder)
-
-
-def read_folder(folder: Path) -> Stored:
-    card = Card.read(folder)
-    tokenizer = Tokenizer.read(folder)
-    if tokenizer.digest != card.tokenizer:
-        remedy = "Put the model's own tokenizer.json back. `ernie-vil lilt join` changes language."
-        raise InputError("the tokenizer is not the one it was trained with", folder, None, remedy)
-    return Stored(folder, card, tokenizer, read_safetensors(folder / WEIGHTS))

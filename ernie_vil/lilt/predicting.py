@@ -7,6 +7,7 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 
+from ernie_vil.core.chunks import chunked_by_size
 from ernie_vil.lilt import links, tagging
 from ernie_vil.lilt.encoder import States
 from ernie_vil.lilt.formats.pages import Mention, Page
@@ -71,14 +72,9 @@ class Reading:
 
 def read_all(network: Lilt, pages: Iterable[Page]) -> Iterator[Reading]:
     """In order, encoding a few pages at a time."""
-    waiting: list[tuple[Page, Tokens]] = []
-    for page in pages:
-        waiting.append((page, tokenise(page, network.tokenizer, network.inputs)))
-        if sum(len(tokens.ids) + 2 for _, tokens in waiting) >= _TOKENS_AT_ONCE:
-            yield from _read(network, waiting)
-            waiting = []
-    if waiting:
-        yield from _read(network, waiting)
+    tokenised = ((page, tokenise(page, network.tokenizer, network.inputs)) for page in pages)
+    for some in chunked_by_size(tokenised, lambda one: len(one[1].ids) + 2, _TOKENS_AT_ONCE):
+        yield from _read(network, some)
 
 
 @paddle.no_grad()

@@ -16,12 +16,12 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.data.epochs import Draw
 from ernie_vil.engine.task import Batch, Peers, Validation
 from ernie_vil.lilt.config import GRID
-from ernie_vil.lilt.finetuning import cross_entropy
 from ernie_vil.lilt.heads import CELLS
 from ernie_vil.lilt.recipe import MaskingSettings
 from ernie_vil.lilt.task import PageTask
 from ernie_vil.lilt.tokenizer import Tokenizer
 from ernie_vil.lilt.windows import Tokens, Windows
+from ernie_vil.nn.losses import cross_entropy
 
 UNPICKED, BLANKED, REPLACED, KEPT = range(4)
 
@@ -91,7 +91,7 @@ class PretrainingTask(PageTask[MaskedInputs]):
     def losses(self, inputs: MaskedInputs, peers: Peers) -> Mapping[str, Tensor]:
         states, heads = self.model(inputs.windows, detach=True), self.model.pretraining
         predict: dict[str, Callable[[Tensor], Tensor]] = {
-            "words": lambda x: heads.words(x, self.model.encoder.text.words.weight),
+            "words": lambda x: heads(x, self.model.encoder.text.words.weight),
             "points": lambda x: heads.points(x).reshape([-1, CELLS**2]),
             "alignment": heads.alignment,
         }

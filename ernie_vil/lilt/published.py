@@ -6,35 +6,33 @@ from typing import Any
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import read_json
 from ernie_vil.core.settings import validate
 from ernie_vil.formats.bert import block_names, plain_name
-from ernie_vil.formats.checkpoint import Checkpoint, read_weight_file
+from ernie_vil.formats.checkpoint import Checkpoint, label_names, read_options, read_weight_file
 from ernie_vil.formats.weights import Arrays, Weights
 from ernie_vil.lilt.config import Card, Heads, LiltConfig
-from ernie_vil.lilt.network import Stored
 from ernie_vil.lilt.tokenizer import PUBLISHED_FILES, Tokenizer
+from ernie_vil.nn.pretrained import Pretrained
 
 LILT_TYPES = ("lilt", "liltrobertalike")
 _FROM_ZERO = ("bert",)  # the others count positions from the padding's id + 1
 _TEXT_TYPES = ("roberta", "xlm-roberta", "camembert", *_FROM_ZERO)
 
 
+Saved = Pretrained[Card, Tokenizer]
+
+
 @dataclass(frozen=True)
-class TextModel:
-    source: str | Path
+class StreamWeights:
+    source: str
     sizes: dict[str, Any]
-    """The text stream's part of a `LiltConfig`."""
+    """The stream's part of a `LiltConfig`. A bare file of weights does not give `heads`."""
+    weights: Arrays
+
+
+@dataclass(frozen=True)
+class TextModel(StreamWeights):
     tokenizer: Tokenizer
-    weights: Arrays
-
-
-@dataclass(frozen=True)
-class LayoutModel:
-    source: str | Path
-    sizes: dict[str, Any]
-    """The layout stream's part of a `LiltConfig`. A bare file of weights does not give `heads`."""
-    weights: Arrays
 
 
 def read_text_model(name: str) -> TextModel:
@@ -45,20 +43,17 @@ def read_text_model(name: str) -> TextModel:
     return text
 
 
-def read_layout_model(name: str) -> LayoutModel:
+def read_layout_model(name: str) -> StreamWeights:
     """A whole LiLT, or the original's `lilt-only-base`: its folder, or its file of weights."""
     if Path(name).is_file():
-        beside = Path(name).with_name("config.json")
+        config = read_options(Path(name).with_name("config.json"))
         weights = Weights(read_weight_file(Path(name)), Path(name))
-        config = read_json(beside) if beside.is_file() else {}
-        return _layout_model(
-            name, config if isinstance(config, dict) else {}, weights.renamed(plain_name)
-        )
+        return _layout_model(name, config, weights.renamed(plain_name))
     checkpoint = Checkpoint.fetch(name, *LILT_TYPES)
     return _layout_model(name, checkpoint.config, checkpoint.weights().renamed(plain_name))
 
 
-def read_published(name: str) -> Stored:
+def read_published(name: str) -> Saved:
     checkpoint = Checkpoint.fetch(name, *LILT_TYPES)
     saved = checkpoint.weights().renamed(plain_name)
     if "embeddings.word_embeddings.weight" not in saved:
@@ -70,7 +65,7 @@ def read_published(name: str) -> Stored:
     heads, head_weights = _heads(checkpoint.config, saved, network)
     weights = text.weights | layout.weights | head_weights
     saved.report_unused()
-    return Stored(name, Card(network=network, heads=heads), text.tokenizer, weights)
+    return Saved(Path(name), Card(network=network, heads=heads), text.tokenizer, weights)
 
 
 def _text_model(name: str, checkpoint: Checkpoint, saved: Weights) -> TextModel:
@@ -102,10 +97,10 @@ def _text_model(name: str, checkpoint: Checkpoint, saved: Weights) -> TextModel:
     if not 0.9 * len(words) <= tokenizer.size <= len(words):  # tables are often rounded up
         problem = f"its tokenizer has {tokenizer.size:,} tokens, its weights {len(words):,}"
         raise InputError(problem, name, remedy="Put the text model's own tokenizer beside them.")
-    return TextModel(name, sizes, tokenizer, weights)
+    return TextModel(name, sizes, weights, tokenizer)
 
 
-def _layout_model(name: str, config: dict[str, Any], saved: Weights) -> LayoutModel:
+def _layout_model(name: str, config: dict[str, Any], saved: Weights) -> StreamWeights:
     tables = {
         axis: saved[f"layout_embeddings.{axis}_position_embeddings.weight"] for axis in "xyhw"
     }
@@ -128,26 +123,21 @@ def _layout_model(name: str, config: dict[str, Any], saved: Weights) -> LayoutMo
     }
     if "num_attention_heads" in config:
         sizes["heads"] = config["num_attention_heads"]
-    return LayoutModel(name, sizes, weights)
+    return StreamWeights(name, sizes, weights)
 
 
 def _heads(config: dict[str, Any], saved: Weights, network: LiltConfig) -> tuple[Heads, Arrays]:
     """Both forms of the tagger are called `classifier`, so only their shapes tell them apart."""
     if "classifier.weight" in saved:
         count, width = saved["classifier.weight"].shape
-        heads = Heads(tags=_labels(config, count), read_layout=width > network.width)
+        heads = Heads(tags=label_names(config, count, "LABEL_"), read_layout=width > network.width)
         return heads, saved.layers({"tags": "classifier"})
     if "classifier.out_proj.weight" in saved:
-        classes = _labels(config, len(saved["classifier.out_proj.weight"]))
+        classes = label_names(config, len(saved["classifier.out_proj.weight"]), "LABEL_")
         weights = saved.layers({"classes.hidden": "classifier.dense"})
         weights |= saved.layers({"classes.output": "classifier.out_proj"})
         return Heads(classes=classes, read_layout=False), weights
     return Heads(), {}
-
-
-def _labels(config: dict[str, Any], count: int) -> tuple[str, ...]:
-    names = config.get("id2label") or {}
-    return tuple(str(names.get(str(number), f"LABEL_{number}")) for number in range(count))
 
 
 def _first_position(config: dict[str, Any]) -> int:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ernie_vil.core.errors import InputError, list_some
+from ernie_vil.core.errors import InputError
 from ernie_vil.engine.predicting import predict_in_shares
 from ernie_vil.lilt import links, tagging
 from ernie_vil.lilt.config import Heads
 from ernie_vil.lilt.formats.pages import Mention, Page
 from ernie_vil.lilt.network import Lilt
 from ernie_vil.lilt.predicting import Linking, Reading, read_all
-from ernie_vil.metrics.entities import set_scores, span_scores
+from ernie_vil.metrics.entities import require_known_labels, set_scores, span_scores
 
 Sides = tuple[list[Any], list[Any]]
 """What is annotated, and what was predicted."""
@@ -49,14 +49,11 @@ def require_labels(pages: Sequence[Page], *, entities: bool) -> None:
 
 
 def _require_known(pages: Sequence[Page], heads: Heads) -> None:
-    """Labels of another kind would score 0, and look like a bad model."""
     known, given = set(heads.classes), {page.label or "" for page in pages}
     if heads.tags:
         known = {tag[2:] for tag in tagging.plain_tags(heads.tags)} - {""}
         given = {entity.kind for page in pages for entity in page.entities or ()}
-    if given and not given & known:
-        problem = f"the model has none of the labels {list_some(sorted(given))}"
-        raise InputError(problem, remedy=f"Rename them. It has {list_some(sorted(known))}.")
+    require_known_labels(given, known)
 
 
 def gold_links(page: Page, kinds: tuple[str, str]) -> list[tuple[int, int]]:

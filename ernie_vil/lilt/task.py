@@ -3,12 +3,11 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.epochs import Draw
 from ernie_vil.data.training_record import Digests, TrainingRecord, as_digests, digest_of
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.task import Inputs
@@ -27,13 +26,9 @@ class PageTask(EpochTask[Draw, Inputs]):
         self, model: Lilt, recipe: Recipe, pages: Sequence[Page], held_out: Sequence[Page] = ()
     ) -> None:
         self.model, self.recipe, self.pages, self.held_out = model, recipe, pages, held_out
-        self.epochs = Epochs(len(pages), recipe.train.batch_size, recipe.train.seed)
-        self.steps_per_epoch = self.epochs.steps
+        self.shuffle(len(pages), recipe.train)
         labelled = {} if recipe.task == "pretrain" else page_digests(pages)
         self.trained_on = TrainingRecord.read(recipe.model.init).adding(labelled)
-
-    def plan(self, step: int) -> Sequence[Draw]:
-        return self.epochs.at(step)
 
     def random(self, draw: Draw, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.recipe.train.seed, *draw, purpose])
@@ -48,9 +43,6 @@ class PageTask(EpochTask[Draw, Inputs]):
 
     def pack(self, pages: Sequence[Tokens]) -> Windows:
         return pack(pages, self.model.tokenizer, self.model.inputs)
-
-    def save(self, folder: Path) -> None:
-        self.model.save(folder)
 
     def describe(self, example: Draw) -> str:
         return self.pages[example.item].name

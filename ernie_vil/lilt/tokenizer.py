@@ -11,7 +11,8 @@ import numpy as np
 import tokenizers
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import read_json, read_text, write_text
+from ernie_vil.core.files import read_text, write_text
+from ernie_vil.formats.checkpoint import read_options
 
 FILE = "tokenizer.json"
 PUBLISHED_FILES = (FILE, "tokenizer_config.json", "vocab.txt", "vocab.json", "merges.txt")
@@ -81,8 +82,7 @@ def _read_inner(folder: Path) -> tokenizers.Tokenizer:
     if (folder / FILE).is_file():
         return tokenizers.Tokenizer.from_str(read_text(folder / FILE, max_bytes=1 << 28))
     if (folder / "vocab.txt").is_file():
-        options = folder / "tokenizer_config.json"
-        lower_case = read_json(options).get("do_lower_case", True) if options.exists() else True
+        lower_case = read_options(folder / "tokenizer_config.json").get("do_lower_case", True)
         older = tokenizers.BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=lower_case)
     elif (folder / "merges.txt").is_file():
         older = tokenizers.ByteLevelBPETokenizer(

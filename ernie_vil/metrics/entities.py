@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any, Protocol
 
+from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.formats.tags import OUTSIDE, Span, spans_of
 
 
@@ -20,6 +21,14 @@ def tags_of(spans: Iterable[Span], length: int) -> list[str]:
     for kind, start, end in spans:
         tags[start:end] = [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
     return tags
+
+
+def require_known_labels(given: Collection[str], known: Collection[str]) -> None:
+    """Labels of another kind would score 0, and look like a bad model."""
+    if given and set(given).isdisjoint(known):
+        problem = f"the model has none of the labels {list_some(sorted(given))}"
+        remedy = f"Check the file, or rename them. The model has {list_some(sorted(known))}."
+        raise InputError(problem, remedy=remedy)
 
 
 def set_scores(gold: Collection[Hashable], predicted: Collection[Hashable]) -> dict[str, float]:

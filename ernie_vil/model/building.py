@@ -18,7 +18,7 @@ from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.export.running import ExportedModel
 from ernie_vil.model.heads import RESIDUAL_WEIGHTS
 from ernie_vil.model.network import ErnieVil, TrainableModel
-from ernie_vil.model.saved import Saved, on_towers, read_saved, read_saved_tokenizer
+from ernie_vil.model.saved import Saved, is_export, on_towers, read_saved, read_saved_tokenizer
 from ernie_vil.model.text_start import fit_text_model, read_text_model, read_text_tokenizer
 from ernie_vil.nn.weights import initialise, load_weights
 from ernie_vil.towers.inputs import TowerInputs
@@ -91,14 +91,14 @@ def load_model(
     else:  # the towers score pairs and boxes by their cosine
         require_heads([*card.heads, "match", "refcoco"], heads, path)
     config = card.network.changed(**{**changes, **settings.network})
-    _check_vocabulary(saved.tokenizer, config, saved.folder)
+    _check_vocabulary(saved.processor, config, saved.folder)
     towers = _tower_inputs(config)
     model: ErnieVil
-    if saved.is_export:
-        model = ExportedModel(saved.folder, card, config, saved.tokenizer, towers)
+    if is_export(saved.folder):
+        model = ExportedModel(saved.folder, card, config, saved.processor, towers)
     else:
         known: dict[str, Any] = {"features": card.features, "answers": card.answers}
-        model = TrainableModel(config, saved.tokenizer, card.heads, towers=towers, **known)
+        model = TrainableModel(config, saved.processor, card.heads, towers=towers, **known)
         load_weights(model, saved.weights, saved.folder)
     model.calibrations = dict(card.calibrations)
     model.parts = {head: saved.folder / head for head in card.parts}
@@ -148,12 +148,12 @@ def start_model(
         changes["answer_count"] = len(answers)
     if settings.init:
         saved = read_saved(settings.init, settings.config, settings.vocab)
-        if saved.is_export:
+        if is_export(saved.folder):
             remedy = "Set model.init to the model that it was exported from."
             raise InputError(
                 "an export only predicts, and cannot be trained", saved.folder, remedy=remedy
             )
-        config, tokenizer, trained_on = saved.card.network, saved.tokenizer, saved.card.features
+        config, tokenizer, trained_on = saved.card.network, saved.processor, saved.card.features
         heads = list(dict.fromkeys([*heads, *(h for h in kept_heads if h in saved.card.heads)]))
     else:
         config, tokenizer, weights = _fresh_start(settings)

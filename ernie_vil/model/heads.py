@@ -8,24 +8,15 @@ from paddle import Tensor
 from paddle.nn.initializer import Constant
 
 from ernie_vil.model.config import NetworkConfig
-from ernie_vil.nn import kernels
 from ernie_vil.nn.dropout import dropout
-from ernie_vil.nn.layers import LayerNorm, Linear, Scores
+from ernie_vil.nn.layers import LayerNorm, Linear, MaskedWordHead, Scores
 from ernie_vil.nn.sequences import Sequences
 
 
-class WordHead(paddle.nn.Layer):
-    """Text states [N, H] to logits over the vocabulary, through the encoder's own word table."""
-
+class WordHead(MaskedWordHead):
     def __init__(self, config: NetworkConfig) -> None:
-        super().__init__()
-        self.transform = Linear(config.hidden_size, config.hidden_size)
-        self.norm = LayerNorm(config.hidden_size, config.text_norm_epsilon)
-        self.bias = self.create_parameter([config.vocab_size], is_bias=True)
-
-    def forward(self, states: Tensor, table: Tensor) -> Tensor:
-        hidden = self.norm(F.gelu(self.transform(states)))
-        return kernels.linear(hidden, table, self.bias, transposed=True)
+        width = config.hidden_size
+        super().__init__(width, width, config.vocab_size, config.text_norm_epsilon)
 
 
 class CorpusWordHead(paddle.nn.Layer):

@@ -1,10 +1,8 @@
 """Model folders: ours, in and out, and the original's releases, in."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from ernie_vil.core.errors import InputError
@@ -17,6 +15,7 @@ from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.config import NetworkConfig, read_config
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.original import read_params
+from ernie_vil.nn.pretrained import Pretrained
 from ernie_vil.nn.weights import write_safetensors
 from ernie_vil.towers.reference import TowerReference, is_towers
 from ernie_vil.towers.siglip import Towers, open_towers
@@ -40,19 +39,12 @@ class ModelCard(BaseCard):
     """Heads that another model provides, from the folder of that name inside this one."""
 
 
-@dataclass(frozen=True)
-class Saved:
-    """A model as it lies on disk."""
+Saved = Pretrained[ModelCard, Tokenizer]
+"""An export has no weights here: its graphs hold them."""
 
-    folder: Path
-    card: ModelCard
-    tokenizer: Tokenizer
-    weights: dict[str, np.ndarray]
-    """Empty for an export, whose graphs hold them."""
 
-    @property
-    def is_export(self) -> bool:
-        return (self.folder / EXPORT).exists()
+def is_export(folder: Path) -> bool:
+    return (folder / EXPORT).exists()
 
 
 def save_model(model: ErnieVil, folder: Path) -> None:
@@ -86,7 +78,7 @@ def read_saved(path: Path, config: str | Path | None = None, vocab: Path | None 
     folder = find_model(path)
     if (folder / CARD).exists():
         card, tokenizer = _describe_ours(folder, config, vocab)
-        weights = {} if (folder / EXPORT).exists() else read_safetensors(folder / WEIGHTS)
+        weights = {} if is_export(folder) else read_safetensors(folder / WEIGHTS)
         return Saved(folder, card, tokenizer, weights)
     params, network, tokenizer = _describe_release(folder, config, vocab)
     weights, network = read_params(params, network)

@@ -13,16 +13,17 @@ from filelock import FileLock
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import atomic_path, cache_folder, read_json
+from ernie_vil.core.files import atomic_path, cache_folder
 from ernie_vil.data.tokenizer import SPECIAL_TOKENS, WordPiece
 from ernie_vil.formats.bert import block_names, plain_name
-from ernie_vil.formats.safe_pickle import load_pickle
-from ernie_vil.formats.weights import Arrays, Weights, map_safetensors
+from ernie_vil.formats.checkpoint import Checkpoint, read_options
+from ernie_vil.formats.weights import Arrays
 from ernie_vil.model.config import NetworkConfig
 
 _CONFIGS = ("config.json", "model_config.json")
 _VOCABULARIES = ("vocab.txt", "tokenizer.json")
-_WEIGHTS = ("model.safetensors", "model_state.pdparams")
+_SMALL_FILES = (*_CONFIGS, *_VOCABULARIES, "tokenizer_config.json")
+_WEIGHTS = ("model.safetensors", "model_state.pdparams", "pytorch_model.bin")
 _PADDLENLP = "paddlenlp:"
 _SAVE_WITH_PADDLENLP = """
 import sys
@@ -58,16 +59,15 @@ class TextModel:
 
 def read_text_model(name: str) -> TextModel:
     """A folder, a name on the Hugging Face hub, or `paddlenlp:` and a name that PaddleNLP knows."""
-    folder = _fetch(name)
-    settings = _read_settings(_first_of(folder, _CONFIGS))
-    weights = _read_weights(_first_of(folder, _WEIGHTS), settings)
-    return TextModel(folder, settings, _read_tokenizer(folder), weights)
+    checkpoint = Checkpoint.fetch_any(_source(name), _read_settings, _SMALL_FILES, _WEIGHTS)
+    folder, weights = checkpoint.folder, _converted(checkpoint)
+    return TextModel(folder, checkpoint.config, _read_tokenizer(folder), weights)
 
 
 def read_text_tokenizer(name: str) -> WordPiece:
     """A text model's vocabulary, without reading its weights or fetching them from the hub."""
-    folder = _fetch(name, weights=False)
-    _read_settings(_first_of(folder, _CONFIGS))
+    folder = hub.fetch(_source(name), _SMALL_FILES)
+    _read_settings(folder)
     return _read_tokenizer(folder)
 
 
@@ -97,14 +97,10 @@ def fit_text_model(
     )
 
 
-def _fetch(name: str, *, weights: bool = True) -> Path:
-    if name.startswith(_PADDLENLP):
-        return _fetch_with_paddlenlp(name.removeprefix(_PADDLENLP))
-    small_files = [*_CONFIGS, *_VOCABULARIES, "tokenizer_config.json"]
-    if not weights:
-        return hub.fetch(name, small_files)
-    folder = hub.fetch(name, [*small_files, _WEIGHTS[0]])
-    return folder if (folder / _WEIGHTS[0]).exists() else hub.fetch(name, _WEIGHTS)
+def _source(name: str) -> str:
+    """A folder or a hub name."""
+    known = name.removeprefix(_PADDLENLP)
+    return name if known == name else str(_fetch_with_paddlenlp(known))
 
 
 def _fetch_with_paddlenlp(name: str) -> Path:
@@ -131,14 +127,8 @@ def _first_of(folder: Path, names: tuple[str, ...]) -> Path:
     raise InputError(f"holds neither {' nor '.join(names)}", folder, remedy=remedy)
 
 
-def _read_object(path: Path) -> dict[str, Any]:
-    if not isinstance(values := read_json(path), dict):
-        raise InputError("expected a JSON object", path, remedy="Download it again.")
-    return values
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
-    settings = _read_object(path)
+def _read_settings(folder: Path) -> dict[str, Any]:
+    settings = read_options(path := _first_of(folder, _CONFIGS))
     # PaddleNLP before 2.5 saved the constructor's call, with the encoder's inside a task's.
     for inner in (*settings.get("init_args", ()), settings.get("ernie"), settings.get("bert")):
         if isinstance(inner, dict):
@@ -154,21 +144,18 @@ def _read_settings(path: Path) -> dict[str, Any]:
 
 
 def _read_tokenizer(folder: Path) -> WordPiece:
-    options = folder / "tokenizer_config.json"
-    lower_case = _read_object(options).get("do_lower_case", True) if options.exists() else True
+    lower_case = read_options(folder / "tokenizer_config.json").get("do_lower_case", True)
     path = _first_of(folder, _VOCABULARIES)
     if path.suffix == ".txt":
         return WordPiece.read(path, lower_case=lower_case)
-    model = _read_object(path).get("model", {})  # Transformers 5 saves no vocab.txt
+    model = read_options(path).get("model", {})  # Transformers 5 saves no vocab.txt
     if model.get("type") != "WordPiece" or set(SPECIAL_TOKENS) - set(model["vocab"]):
         raise InputError("not BERT's WordPiece", path, remedy="Put the model's vocab.txt there.")
     return WordPiece(model["vocab"], lower_case=lower_case)
 
 
-def _read_weights(path: Path, settings: dict[str, Any]) -> Arrays:
-    saved = map_safetensors(path) if path.suffix == ".safetensors" else load_pickle(path)
-    items = saved.items() if isinstance(saved, dict) else ()
-    theirs = Weights({plain_name(str(n)): x for n, x in items if isinstance(x, np.ndarray)}, path)
+def _converted(checkpoint: Checkpoint) -> Arrays:
+    theirs, settings = checkpoint.weights().renamed(plain_name), checkpoint.config
     by_paddle = "embeddings.layer_norm.weight" in theirs
     weights = {f"{ours}.weight": theirs[f"{name}.weight"] for ours, name in _TABLES.items()}
     names = {"encoder.text_norm": _EMBEDDING_NORM[by_paddle]} | {

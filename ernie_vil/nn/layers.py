@@ -56,3 +56,17 @@ class Embedding(paddle.nn.Layer):
 
     def forward(self, ids: Tensor) -> Tensor:
         return paddle.nn.functional.embedding(ids, self.weight)
+
+
+class MaskedWordHead(paddle.nn.Layer):
+    """BERT's: states [N, inputs] to logits over the vocabulary, through the word embeddings."""
+
+    def __init__(self, inputs: int, width: int, vocab_size: int, epsilon: float) -> None:
+        super().__init__()
+        self.transform = Linear(inputs, width)
+        self.norm = LayerNorm(width, epsilon)
+        self.bias = self.create_parameter([vocab_size], is_bias=True)
+
+    def forward(self, states: Tensor, table: Tensor) -> Tensor:
+        rows = self.norm(paddle.nn.functional.gelu(self.transform(states)))
+        return kernels.linear(rows, table, self.bias, transposed=True)

@@ -2,15 +2,16 @@
 
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
 from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.core.files import write_json, write_text
-from ernie_vil.core.progress import progress_bar
+from ernie_vil.engine import processes
+from ernie_vil.engine.predicting import predict_in_shares
 from ernie_vil.pix2struct.metrics.generated import score_texts
 from ernie_vil.pix2struct.pairs import Pair, pair_digests
 from ernie_vil.pix2struct.patches import Request, open_picture
@@ -32,14 +33,11 @@ def evaluate(
     if not scored and not out:
         raise InputError("no example has a target", remedy="Add targets, or --out for predictions.")
     _scores(pairs, [""] * len(pairs), scored)  # a faulty reference fails before the long part
-    results = predict(model, _shuffled(pairs) if shuffle_images else pairs, max_tokens)
-    answers, errors = [], []
-    for result in progress_bar(results, "Evaluating", len(pairs), unit="examples", leave=True):
-        if isinstance(result, InputError):
-            errors.append(result)
-            result = Generated("", True, 0, 0)
-        answers.append(result)
-    if out:
+    shown = _shuffled(pairs) if shuffle_images else pairs
+    results = predict_in_shares(shown, lambda own: predict(model, own, max_tokens), "Evaluating")
+    errors = [result for result in results if isinstance(result, InputError)]
+    answers = [x if isinstance(x, Generated) else Generated("", True, 0, 0) for x in results]
+    if out and processes.rank() == 0:
         _write(out, pairs, answers)
     if errors:
         places = list_some(dict.fromkeys(f"{error.path}: {error.problem}" for error in errors), 3)
@@ -57,11 +55,12 @@ def evaluate(
 
 
 def predict(
-    model: Pix2Struct, pairs: Sequence[Pair], max_tokens: int
+    model: Pix2Struct, pairs: Iterable[Pair], max_tokens: int
 ) -> Iterator[Generated | InputError]:
     """A referring expression gives "true" if its own box outranks every rival."""
+    ahead, pairs = tee(pairs)
     requests = (
-        Request(pair.image, pair.prompt, box) for pair in pairs for box in (pair.box, *pair.rivals)
+        Request(pair.image, pair.prompt, box) for pair in ahead for box in (pair.box, *pair.rivals)
     )
     results = model.generate_all(requests, max_tokens=max_tokens)
     for pair in pairs:

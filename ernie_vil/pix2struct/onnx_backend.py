@@ -31,10 +31,10 @@ class OnnxBackend:
 
     def read(self, patches: Patches, length: int) -> list[np.ndarray]:
         count = len(patches.pixels)
-        hidden = np.where(np.arange(length) < count, 0, MASKED).astype(np.float32)
+        mask = np.where(np.arange(length) < count, 0, MASKED).astype(np.float32)
         padding = np.array([0, 0, length - count, 0], np.int64)
         return [
-            hidden[None, None],
+            mask[None, None],
             *self._read.run(None, {**patches._asdict(), "padding": padding}),
         ]
 

@@ -49,7 +49,7 @@ class Graph(GraphBuilder):
         offsets = node("Transpose", node("Gather", table, self._input(np.int64, 2)), perm=[0, 2, 1])
         offsets = node("Unsqueeze", offsets, [2])
         past = [[self._input(np.float32, 4) for _ in range(2)] for _ in layers]
-        hidden = self._input(np.float32, 4)
+        mask = self._input(np.float32, 4)
         memory = [[self._input(kind, 4) for kind in self.memory_types] for _ in layers]
         present: list[str] = []
         for number in layers:
@@ -57,7 +57,7 @@ class Graph(GraphBuilder):
             query, *new = map(self._by_head, self._project(x, own))
             x = self._add_attended(x, self._attend_to_text(query, offsets, past[number], new), own)
             query = self._by_head(self.product(self.norm(x, f"{cross}_norm"), f"{cross}.query"))
-            x = self._add_attended(x, self.attend_to_image(query, hidden, memory[number]), cross)
+            x = self._add_attended(x, self.attend_to_image(query, mask, memory[number]), cross)
             x = self._feed_forward(x, f"decoder.{number}.ffn")
             present += new
         chances = node("LogSoftmax", self.logits(self.norm(x, "decoder_norm")))
@@ -86,9 +86,9 @@ class Graph(GraphBuilder):
             self.node("Transpose", self.node("Reshape", values, shape), perm=[1, 0, 2]),
         )
 
-    def attend_to_image(self, query: str, hidden: str, memory: Sequence[str]) -> str:
+    def attend_to_image(self, query: str, mask: str, memory: Sequence[str]) -> str:
         node, (keys, values) = self.node, memory
-        shares = node("Softmax", node("Add", node("MatMul", query, keys), hidden))
+        shares = node("Softmax", node("Add", node("MatMul", query, keys), mask))
         return node("MatMul", shares, values)
 
     def _attend_to_text(

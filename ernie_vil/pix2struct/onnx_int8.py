@@ -37,11 +37,11 @@ class Int8Graph(Graph):
             node("Reshape", means, by_head),
         )
 
-    def attend_to_image(self, query: str, hidden: str, memory: Sequence[str]) -> str:
+    def attend_to_image(self, query: str, mask: str, memory: Sequence[str]) -> str:
         node, (keys, key_scales, key_sums, values, value_scales, means) = self.node, memory
         query = node("Mul", query, key_scales)
         least = node("ReduceMin", query, [3])
-        offsets = node("Add", node("Mul", least, key_sums), hidden)
+        offsets = node("Add", node("Mul", least, key_sums), mask)
         scores = node("Add", self._times(node("Sub", query, least), keys), offsets)
         attended = self._times(node("Softmax", scores), values)
         return node("Add", node("Mul", attended, value_scales), means)

@@ -40,7 +40,7 @@ class PaddleBackend:
     def step(
         self, tokens: np.ndarray, buckets: np.ndarray, past: list[Tensor], memory: list[Tensor]
     ) -> Step:
-        network, (hidden, *memory), present = self.network, memory, []
+        network, (mask, *memory), present = self.network, memory, []
         offsets = F.embedding(paddle.to_tensor(buckets), network.offset_table())
         offsets = offsets.transpose([0, 2, 1]).unsqueeze(2)
         x = network.tokens(paddle.to_tensor(tokens))
@@ -54,7 +54,7 @@ class PaddleBackend:
                 whole = map(_joined, past[pair], present[pair])
                 x = x + own.output(self._attend(own.query(normal), offsets, *whole))
                 query = cross.query(block.cross_norm(x))
-                x = block.ffn(x + cross.output(self._attend(query, hidden, *memory[pair])))
+                x = block.ffn(x + cross.output(self._attend(query, mask, *memory[pair])))
             logits = network.logits(network.decoder_norm(x))
         chances = log_softmax(logits.astype("float32"))
         return Step(chances.argmax(-1).numpy(), chances.max(-1).numpy(), present)

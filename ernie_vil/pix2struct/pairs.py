@@ -13,7 +13,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_json, read_text
 from ernie_vil.data.training_record import Digests, as_digests, digest_of
 from ernie_vil.formats.documents import document_rows, is_document
-from ernie_vil.formats.photos import SUFFIXES, is_hidden
+from ernie_vil.formats.photos import SUFFIXES, visible_files
 from ernie_vil.formats.tables import IMAGE_NAMES, Row, first_lines, read_table, unescape_formula
 from ernie_vil.pix2struct.chart_text import Table, parse_table
 from ernie_vil.pix2struct.header import TABLE_PROMPT, Box, with_choices
@@ -73,7 +73,7 @@ def read_pairs(
     """
     if not path.is_dir():
         pairs = list(_read_file(path, _Images(images or path.parent)))
-    elif files := listings(path):
+    elif files := _listings(path):
         finder = _Images(images or path)
         pairs = [pair for file in files for pair in _read_file(file, finder)]
     else:
@@ -113,7 +113,7 @@ class _Images:
         return {file.stem: file for file in reversed([*files]) if file.suffix.lower() in SUFFIXES}
 
 
-def listings(folder: Path) -> list[Path]:
+def _listings(folder: Path) -> list[Path]:
     ours = [folder / f"pairs.{suffix}" for suffix in ("jsonl", "csv", "tsv", "json")]
     chartqa = [file for kind in _CHARTQA_KINDS for file in sorted(folder.glob(f"*_{kind}.json"))]
     return [file for file in ours if file.is_file()][:1] or chartqa
@@ -190,12 +190,7 @@ def _box(row: Row, value: object) -> Box:
 
 def _read_charts(folder: Path, images: _Images) -> Iterator[Pair]:
     """NAME.csv is the table of the image NAME. Folders inside are kinds of chart."""
-    files = (
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".csv", ".tsv")
-        and not any(map(is_hidden, file.relative_to(folder).parts))
-    )
+    files = (file for file in visible_files(folder) if file.suffix.lower() in (".csv", ".tsv"))
     shared = images.by_stem()
     for parent, tables in groupby(sorted(files, key=lambda x: (x.parent, x)), lambda x: x.parent):
         found = ChainMap(_Images(parent).by_stem(), shared)

@@ -3,14 +3,13 @@
 import math
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageStat
 
-from ernie_vil.core.errors import InputError
-from ernie_vil.formats.photos import decode_photo, read_photo, upright
+from ernie_vil.core.errors import InputError, error_context
+from ernie_vil.formats.photos import Photo, open_photo
 from ernie_vil.pix2struct.header import Box, Font, with_header, with_outline
 
 PATCH = 16
@@ -39,25 +38,17 @@ class Patches(NamedTuple):
 
 def prepare(request: Request, font: Font, budget: int, positions: int) -> Patches:
     image = open_picture(request.image)
-    try:
+    name = str(request.image) if isinstance(request.image, str | os.PathLike) else None
+    with error_context(name):
         if request.box is not None:
             image = with_outline(image, request.box)
         image = with_header(image, request.prompt, font)
-    except InputError as error:
-        name = str(request.image) if isinstance(request.image, str | os.PathLike) else None
-        raise InputError(error.problem, name, remedy=error.remedy) from None
     return cut(image, *grid(image.height, image.width, budget, positions))
 
 
 def open_picture(picture: Picture) -> Image.Image:
-    if isinstance(picture, str | os.PathLike):
-        pixels = read_photo(Path(picture)).pixels
-    elif isinstance(picture, bytes):
-        pixels = decode_photo(picture, "the image").pixels
-    elif isinstance(picture, Image.Image):
-        pixels = upright(picture, None).pixels
-    else:
-        pixels = np.asarray(picture)
+    photo = open_photo(picture)
+    pixels = photo.pixels if isinstance(photo, Photo) else np.asarray(photo)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         remedy = "Give a path, bytes, a PIL image or a uint8 array [rows, columns, 3]."
         raise InputError(f"an image is {pixels.dtype} {list(pixels.shape)}", remedy=remedy)

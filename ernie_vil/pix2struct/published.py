@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import read_json
 from ernie_vil.core.settings import validate
-from ernie_vil.formats.checkpoint import Checkpoint
-from ernie_vil.formats.weights import Weights
+from ernie_vil.formats.checkpoint import Checkpoint, read_options
+from ernie_vil.formats.weights import Arrays
 from ernie_vil.pix2struct.config import ModelCard, NetworkConfig
 
 PREPROCESSOR = "preprocessor_config.json"
@@ -43,13 +42,11 @@ def published_card(checkpoint: Checkpoint) -> ModelCard:
     for group in (text, vision):
         Checkpoint(checkpoint.folder, group).option("dense_act_fn", "gelu_new")
     card = {"network": sizes, "vocabulary_size": text.get("vocab_size", _VOCABULARY_SIZE)}
-    if (checkpoint.folder / PREPROCESSOR).exists():
-        preprocessor = _group(read_json(checkpoint.folder / PREPROCESSOR, max_bytes=1 << 20))
-        card["max_patches"] = preprocessor.get("max_patches", 2048)
+    card["max_patches"] = read_options(checkpoint.folder / PREPROCESSOR).get("max_patches", 2048)
     return validate(ModelCard, card, path)
 
 
-def published_weights(checkpoint: Checkpoint, config: NetworkConfig) -> Weights:
+def published_weights(checkpoint: Checkpoint, config: NetworkConfig) -> Arrays:
     """Matrices are views of PyTorch's, which lie transposed."""
     theirs = checkpoint.weights()
     ours = {"projection.bias": theirs["encoder.embeddings.patch_projection.bias"]}
@@ -58,7 +55,7 @@ def published_weights(checkpoint: Checkpoint, config: NetworkConfig) -> Weights:
         is_table = name in ("rows", "columns", "tokens", "distances")
         ours[f"{name}.weight"] = array if is_table else array.T
     theirs.report_unused()
-    return Weights(ours, theirs.path)
+    return ours
 
 
 def _group(value: object) -> dict[str, Any]:

@@ -9,11 +9,11 @@ import paddle
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.model_folder import WEIGHTS, find_model, is_ours
 from ernie_vil.core.settings import merged, validate
-from ernie_vil.formats.checkpoint import Checkpoint
-from ernie_vil.formats.weights import Weights, map_safetensors
-from ernie_vil.nn.weights import check_weights, load_weights, write_safetensors
+from ernie_vil.formats.checkpoint import Checkpoint, first_weight_file
+from ernie_vil.formats.weights import Weights
+from ernie_vil.nn.pretrained import Pretrained, read_pretrained, save_pretrained
+from ernie_vil.nn.weights import check_weights, load_weights
 from ernie_vil.pix2struct.config import ModelCard
 from ernie_vil.pix2struct.header import Font
 from ernie_vil.pix2struct.network import Network
@@ -48,16 +48,16 @@ class Description:
 
 
 def save_model(description: Description, network: Network, folder: Path) -> None:
-    write_safetensors(network, folder / WEIGHTS)
+    save_pretrained(network, description.card, folder)
     (folder / _FONT).write_bytes(description.font.content)
     if isinstance(description.tokenizer, PieceTokenizer):
         (folder / PIECES).write_bytes(description.tokenizer.content)
-    description.card.write(folder)
 
 
 def read_model(name: str | os.PathLike) -> tuple[Description, Weights]:
-    folder = find_model(name)
-    description, weights = _read_ours(folder) if is_ours(folder) else _read_published(str(name))
+    saved = read_pretrained(name, ModelCard, _read_description, _converted)
+    description = saved.processor
+    weights = Weights(saved.weights, first_weight_file(saved.folder) or saved.folder)
     if description.tokenizer.size > description.card.vocabulary_size:
         problem = f"{PIECES} has more pieces than the network has rows"
         raise InputError(problem, str(name), remedy="Use the one that it was trained with.")
@@ -66,15 +66,14 @@ def read_model(name: str | os.PathLike) -> tuple[Description, Weights]:
     return description, weights
 
 
-def _read_ours(folder: Path) -> tuple[Description, Weights]:
-    card = ModelCard.read(folder)
+def _read_description(card: ModelCard, folder: Path) -> Description:
     tokenizer = ByteTokenizer() if card.tokenizer == "bytes" else PieceTokenizer(folder / PIECES)
-    weights = Weights(map_safetensors(folder / WEIGHTS), folder / WEIGHTS)
-    return Description(card, tokenizer, Font(folder / _FONT)), weights
+    return Description(card, tokenizer, Font(folder / _FONT))
 
 
-def _read_published(name: str) -> tuple[Description, Weights]:
+def _converted(name: str) -> Pretrained[ModelCard, Description]:
     checkpoint = Checkpoint.fetch(name, "pix2struct")
     tokenizer = PieceTokenizer(hub.fetch(name, [PIECES, PREPROCESSOR]) / PIECES)
     card = published_card(checkpoint)
-    return Description(card, tokenizer, Font()), published_weights(checkpoint, card.network)
+    weights = published_weights(checkpoint, card.network)
+    return Pretrained(checkpoint.folder, card, Description(card, tokenizer, Font()), weights)

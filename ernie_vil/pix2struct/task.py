@@ -11,7 +11,7 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 
-from ernie_vil.core.errors import InputError
+from ernie_vil.core.errors import InputError, error_context
 from ernie_vil.data.epochs import Epochs
 from ernie_vil.data.training_record import TrainingRecord
 from ernie_vil.engine import processes
@@ -148,13 +148,10 @@ class Pix2StructTask(_Writing):
         prompt, limit = self.description.card.table_prompt, self.recipe.model.max_tokens
         pairs, long = read_pairs(path, images=source.images, table_prompt=prompt), 0
         for pair in pairs:
-            try:
+            with error_context(path, f"example {pair.id}: "):
                 self.description.font.check(pair.prompt)
                 if not pair.targets:
                     raise InputError("has no target", remedy="Fill it in, or remove the example.")
-            except InputError as error:
-                problem = f"example {pair.id}: {error.problem}"
-                raise InputError(problem, path, remedy=error.remedy) from None
             text = max(pair.targets, key=len)
             may_be_long = len(text.encode(errors="replace")) + 1 >= limit
             long += may_be_long and len(self.description.tokenizer.encode(text)) >= limit

@@ -1,10 +1,11 @@
 """Plain text for pretraining, packed into full rows once and then mapped from the cache."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import read_lines, require_file
 from ernie_vil.core.progress import progress_bar
@@ -34,12 +35,10 @@ def read_rows(path: Path, renderer: Renderer, patches: int) -> Corpus:
 
     def build() -> Iterator[array_cache.Arrays]:
         lines = progress_bar(_lines(path), f"Packing {path.name}", unit="lines")
-        rows = _packed(lines, renderer, patches)
-        if not (some := list(islice(rows, _ROWS_AT_ONCE))):
+        chunks = chunked(_packed(lines, renderer, patches), _ROWS_AT_ONCE)
+        if not (first := next(chunks, None)):
             raise InputError("holds no text", path, remedy="Write a sentence or paragraph a line.")
-        while some:
-            yield array_cache.strings("rows", some)
-            some = list(islice(rows, _ROWS_AT_ONCE))
+        yield from (array_cache.strings("rows", some) for some in chain([first], chunks))
 
     fonts = [font.record for font in renderer.fonts]
     digest = array_cache.content_digest(require_file(path))

@@ -12,15 +12,15 @@ _TRIES = 100
 
 def span_mask(count: int, rate: float, chance: random.Random) -> np.ndarray:
     """[count] of bool. The share is rounded up, but one patch stays visible."""
-    hidden = bytearray(count)
+    masked = bytearray(count)
     left, tries = count - max(1, int(count * (1 - rate))), 0
     while left and tries < _TRIES:
         size = chance.choices(_SPANS, cum_weights=_CUMULATIVE)[0]
         start = chance.randrange(max(1, count - size + 1))
         tries += 1
-        if size <= left and 1 not in hidden[max(0, start - size) : start + 2 * size]:
-            hidden[start : start + size] = b"\1" * size
+        if size <= left and 1 not in masked[max(0, start - size) : start + 2 * size]:
+            masked[start : start + size] = b"\1" * size
             left, tries = left - size, 0
-    mask = np.array(hidden, bool)
+    mask = np.array(masked, bool)
     mask[chance.sample(np.flatnonzero(~mask).tolist(), left)] = True
     return mask

@@ -9,7 +9,7 @@ import paddle.nn.functional as F
 from paddle import Tensor
 
 from ernie_vil.data.annotations import Annotations
-from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.epochs import Draw
 from ernie_vil.data.packing import Images, PackedBatch, Texts, distinct
 from ernie_vil.engine.task import Validation
 from ernie_vil.formats.regions import Regions
@@ -59,11 +59,7 @@ class AnnotatedTask(TwoStreamTask[Draw, Inputs]):
         super().__init__(model, recipe)
         self.examples, self.data_key, self._validate = examples, examples.key, validate
         self.max_regions = recipe.data.max_regions
-        self.epochs = Epochs(examples.count, recipe.train.batch_size, self.seed)
-        self.steps_per_epoch = self.epochs.steps
-
-    def plan(self, step: int) -> Sequence[Draw]:
-        return self.epochs.at(step)
+        self.shuffle(examples.count, recipe.train)
 
     def describe(self, example: Draw) -> str:
         return self.examples.describe(example.item)

@@ -10,7 +10,7 @@ import paddle.nn.functional as F
 from paddle import Tensor
 
 from ernie_vil.data.corpus import Corpus
-from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.epochs import Draw
 from ernie_vil.data.packing import PackedBatch
 from ernie_vil.data.training_record import Digests
 from ernie_vil.engine.task import Inputs, Peers
@@ -36,12 +36,8 @@ class CaptionTask(TwoStreamTask[Draw, Inputs]):
     def __init__(self, model: ErnieVil, recipe: Recipe, corpus: Corpus) -> None:
         super().__init__(model, recipe)
         self.corpus, self.data_key = corpus, corpus.key
-        self.epochs = Epochs(len(corpus), recipe.train.batch_size, self.seed)
-        self.steps_per_epoch = self.epochs.steps
+        self.shuffle(len(corpus), recipe.train)
         self.held_out: Corpus | None = None
-
-    def plan(self, step: int) -> Sequence[Draw]:
-        return self.epochs.at(step)
 
     def identity(self) -> Mapping[str, Any]:
         facts = dict(super().identity())

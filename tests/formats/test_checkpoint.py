@@ -8,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.checkpoint import Checkpoint
 from ernie_vil.formats.weights import Weights, map_safetensors
+from ernie_vil.model.text_start import read_text_model
+from tests.support import ROOT
 
 REFERENCE = Path(__file__).parent / "torch_reference"
 VALUES = dict(np.load(REFERENCE / "values.npz"))
@@ -127,3 +129,17 @@ def test_maps_bfloat16_and_mixed_types(tmp_path):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(InputError, match="cannot read"):
         map_safetensors(path)
+
+
+def test_a_text_encoder_may_be_in_shards(tmp_path):
+    folder = shutil.copytree(
+        ROOT / "tests/model/text_reference/transformers_bert", tmp_path / "bert"
+    )
+    expected = read_text_model(str(folder)).weights
+    arrays = load_file(folder / "model.safetensors")
+    places = {name: f"model-{n % 2}-of-2.safetensors" for n, name in enumerate(arrays)}
+    for shard in set(places.values()):
+        save_file({name: x for name, x in arrays.items() if places[name] == shard}, folder / shard)
+    (folder / "model.safetensors").unlink()
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    np.testing.assert_equal(read_text_model(str(folder)).weights, expected)

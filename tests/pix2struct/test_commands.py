@@ -100,12 +100,12 @@ def test_generate_draws_the_prompt_the_choices_and_the_box():
 
 def test_predictions_never_replace_the_data(bars, tmp_path):
     data = shutil.copytree(bars, tmp_path / "data")
-    for out, message in ((data / "pairs.jsonl", "overwrite"), (tmp_path, "is a folder")):
+    for out, message in ((data / "pairs.jsonl", "would replace it"), (tmp_path, "is a folder")):
         with pytest.raises(InputError, match=message):
             invoke("pix2struct", "evaluate", data, "--model", TINY, "--max-tokens", 2, "--out", out)
 
 
-def test_train_in_two_processes_then_evaluate(bars, tmp_path):
+def test_train_and_evaluate_in_two_processes(bars, tmp_path):
     data = (f"data.pairs.{split}={bars}" for split in ("train", "val"))
     changes = *data, f"train.output={tmp_path}", "train.steps=2", "train.batch_size=3"
     arguments = "pix2struct", "train", "conf/pix2struct/tiny.yaml", *changes, "model.max_patches=4"
@@ -113,7 +113,8 @@ def test_train_in_two_processes_then_evaluate(bars, tmp_path):
     assert trained.stdout.split() == [str(tmp_path / "step_2")]
     out = tmp_path / "answers.json"
     options = "--model", tmp_path, "--limit", 2, "--max-tokens", 3, "--metric", "anls", "--out", out
-    scores = json.loads(invoke("pix2struct", "evaluate", bars, *options).stdout)
+    evaluated = support.ernie_vil("pix2struct", "evaluate", bars, *options, env={"NPROC": "2"})
+    scores = json.loads(evaluated.stdout)
     assert (scores["count"], scores["anls"], {*scores["kinds"]}) == (2, 0, {*list(COLOURS)[:2]})
     assert [row["questionId"] for row in json.loads(out.read_text())] == [1, 2]
     assert scores["trained_on"] == "2 of these 2 examples"

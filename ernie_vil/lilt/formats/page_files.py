@@ -1,7 +1,6 @@
 """Pages from any file or folder: JSON, a PDF's own text, or a scan through OCR."""
 
 import functools
-import importlib
 import io
 import logging
 import re
@@ -18,8 +17,9 @@ from PIL import Image
 
 from ernie_vil.core import runtime
 from ernie_vil.core.errors import InputError
+from ernie_vil.core.extras import import_extra
 from ernie_vil.core.files import require_file
-from ernie_vil.formats.photos import SUFFIXES, Photo, is_hidden, read_photo, upright
+from ernie_vil.formats.photos import SUFFIXES, Photo, read_photo, upright, visible_files
 from ernie_vil.lilt.formats.forms import DATASET_INFO, read_forms, report_unknown_sizes
 from ernie_vil.lilt.formats.pages import Page, split_line
 from ernie_vil.lilt.formats.tesseract import is_word_table
@@ -30,6 +30,7 @@ _ANNOTATIONS = (".json", ".jsonl")
 _RIGHTWARDS = ("L", "EN", "AN", "CS")
 _RENDERED_SIDE = 2000  # the most that the OCR reads
 _INK_SHARE = 0.65  # of the height of the OCR's box around a line
+_WITHOUT_EXTRA = "Or give words and boxes as JSON."
 
 Words = list[tuple[str, list[float]]]
 
@@ -57,11 +58,7 @@ def page_files(path: Path) -> list[Path]:
     """A file itself, or a folder's JSON files, or else Tesseract's tables, or PDFs and scans."""
     if not path.is_dir():
         return [require_file(path)]
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if not any(map(is_hidden, file.relative_to(path).parts)) and file.is_file()
-    )
+    files = visible_files(path)
     for suffixes in (_ANNOTATIONS, (".tsv",), (".pdf", *SUFFIXES)):
         if found := [file for file in files if file.suffix.lower() in suffixes and _is_page(file)]:
             _report_unread(files, found, path)
@@ -89,7 +86,7 @@ def read_sheets(path: Path, *, repair: bool = False) -> Iterator[Sheet]:
 
 def recognise(photo: Photo, size: tuple[float, float], name: str) -> Page:
     """Read a scan. Boxes come in the units of `size`, and each line of text is a segment."""
-    _extra("rapidocr", "ocr", name)
+    import_extra("rapidocr", "ocr", name, _WITHOUT_EXTRA)
     result = _ocr()(np.ascontiguousarray(photo.pixels[:, :, ::-1]))  # it takes BGR
     scale = np.divide(size, photo.pixels.shape[1::-1])
     texts = getattr(result, "txts", None) or ()  # a blank page gives another type of result
@@ -144,7 +141,7 @@ def _scan_of(page: Page) -> Photo | None:
 
 def _pdf_sheets(path: Path) -> Iterator[Sheet]:
     """Boxes are in points, from the top left corner of the page as a viewer shows it."""
-    pdfplumber = _extra("pdfplumber", "pdf", path)
+    pdfplumber = import_extra("pdfplumber", "pdf", path, _WITHOUT_EXTRA)
     logging.getLogger("pdfminer").setLevel(logging.ERROR)
     with _refusing_damage(path):
         document = pdfplumber.open(io.BytesIO(content := _flattened(path)))
@@ -199,7 +196,7 @@ def _as_read(glyphs: list[str]) -> str:
 
 def _flattened(path: Path) -> bytes:
     """What was typed into a form's fields is kept apart from the page's text. This joins them."""
-    pdfium = _extra("pypdfium2", "pdf", path)
+    pdfium = import_extra("pypdfium2", "pdf", path)
     with pdfium.PdfDocument(path) as document:
         document.init_forms()
         changed = False
@@ -225,7 +222,10 @@ def _shown_part(sheet: Any) -> tuple[float, float, float, float]:
 
 
 def _render(sheet: Any, content: bytes, path: Path) -> Photo:
-    with _refusing_damage(path), _extra("pypdfium2", "pdf", path).PdfDocument(content) as document:
+    with (
+        _refusing_damage(path),
+        import_extra("pypdfium2", "pdf", path).PdfDocument(content) as document,
+    ):
         page = document[sheet.page_number - 1]
         image = page.render(scale=_RENDERED_SIDE / max(page.get_size())).to_pil().convert("RGB")
     return Photo(np.asarray(image), *image.size)
@@ -253,14 +253,6 @@ def _ocr() -> Any:
     threads = {"EngineConfig.onnxruntime.intra_op_num_threads": runtime.thread_count()}
     # Its check for upside-down lines turns some upright ones over, and they come out as noise.
     return RapidOCR(params={"Global.log_level": "error", "Global.use_cls": False, **threads})
-
-
-def _extra(module: str, extra: str, source: str | Path) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        remedy = f'In the clone, run pip install ".[{extra}]"; or give words and boxes as JSON.'
-        raise InputError(f"reading it needs {module}", source, remedy=remedy) from None
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from PIL import Image
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.files import atomic_path, write_json
+from ernie_vil.core.files import new_folder, write_json
 from ernie_vil.core.progress import progress_bar
 
 FORMAT_VERSION = 1
@@ -75,10 +75,8 @@ def write_examples(
     generator: Generator, out: Path, *, train: int, val: int, seed: int = 0, workers: int = 1
 ) -> None:
     """Make `out/train` and `out/val`, each with images and `pairs.jsonl`: whole or not at all."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError("already exists", out, remedy="Remove it, or choose another --out.")
     counts = {split: count for split, count in (("train", train), ("val", val)) if count}
-    with atomic_path(out.resolve()) as folder, ExitStack() as stack:
+    with new_folder(out) as folder, ExitStack() as stack:
         parts = [
             _Part(folder, split, seed, range(start, min(count, start + _PART)))
             for split, count in counts.items()

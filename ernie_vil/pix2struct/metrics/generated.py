@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import TypeVar
 
-from ernie_vil.core.errors import InputError, suggest
+from ernie_vil.core.errors import InputError, error_context, suggest
+from ernie_vil.core.extras import import_extra
 from ernie_vil.pix2struct.metrics.answers import anls, checked, relaxed_accuracy
 
 METRICS = ("exact", "relaxed_accuracy", "anls", "table", "cider")
@@ -33,17 +34,13 @@ def score_texts(
 
 def cider(predictions: Sequence[str], references: References) -> float:
     """COCO's CIDEr-D, from 0 to 10, on lower-cased words without punctuation."""
-    try:
-        from pycocoevalcap.cider.cider import Cider
-    except ImportError:
-        remedy = "In the project's folder, run: pip install '.[cider]'"
-        raise InputError("CIDEr needs the package pycocoevalcap", remedy=remedy) from None
+    scorer = import_extra("pycocoevalcap.cider.cider", "cider").Cider()
     if len(predictions) < 2:
         problem = "CIDEr weighs words by how few images use them, so one image always scores 0"
         raise InputError(problem, remedy="Score a whole set at once.")
     true = _each(lambda _, texts: checked([*map(_words, checked(texts))]), predictions, references)
     predicted = {index: [_words(text)] for index, text in enumerate(predictions)}
-    return float(Cider().compute_score(dict(enumerate(true)), predicted)[0])
+    return float(scorer.compute_score(dict(enumerate(true)), predicted)[0])
 
 
 def _words(caption: str) -> str:
@@ -77,8 +74,6 @@ def _each(
 ) -> list[_Score]:
     scores = []
     for number, pair in enumerate(zip(predictions, references, strict=True), 1):
-        try:
+        with error_context(prefix=f"example {number}: "):
             scores.append(score(*pair))
-        except InputError as error:
-            raise InputError(f"example {number}: {error.problem}", remedy=error.remedy) from None
     return scores

@@ -16,6 +16,7 @@ from typing import Any, overload
 import numpy as np
 import paddle
 
+from ernie_vil.core.chunks import chunked
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import new_folder
 from ernie_vil.data.ragged import starts_of
@@ -36,7 +37,7 @@ from ernie_vil.pixel.model.heads.reconstructing import Reconstructor
 from ernie_vil.pixel.model.network import Pixel
 from ernie_vil.pixel.model.published import read_model
 from ernie_vil.pixel.model.training import TRAINING
-from ernie_vil.pixel.render import warn_of_missing
+from ernie_vil.pixel.render import Renderer, warn_of_missing
 from ernie_vil.pixel.results import Answer, Classification, Encoding, Parse, Reconstruction, Tagging
 
 logger = logging.getLogger(__name__)
@@ -52,9 +53,9 @@ def load(name: AnyPath, *, fonts: Iterable[AnyPath] = ()) -> "Model":
 
     `fonts` are tried after the model's own, so they change only what those cannot draw.
     """
-    return Model(
-        read_model(name).with_fallbacks(find_fonts(fonts)).build(), TrainingRecord.read(name)
-    )
+    saved = read_model(name)
+    renderer = Renderer([*saved.processor, *find_fonts(fonts)], saved.card.look)
+    return Model(saved.load_into(Pixel(saved.card, renderer)), TrainingRecord.read(name))
 
 
 def train(recipe: AnyPath, *overrides: str) -> Path:
@@ -77,10 +78,10 @@ class Model:
     def encode(self, texts: Iterable[str]) -> list[Encoding]: ...
     def encode(self, texts: AnyTexts) -> Any:
         """The encoder's last state for every patch, with any head or none."""
-        listed, results = _listed(texts), []
-        for first in range(0, len(listed), 64):
+        results = []
+        for some in chunked(_listed(texts), 64):
             with self._turn:
-                results += self._encode(listed[first : first + 64])
+                results += self._encode(some)
         _warn(missing="".join(result.strip.missing for result in results))
         return results[0] if isinstance(texts, str) else results
 

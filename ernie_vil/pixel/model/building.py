@@ -14,7 +14,8 @@ from ernie_vil.nn.weights import initialise, load_weights
 from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.fonts import Font, find_fonts
 from ernie_vil.pixel.model.encoder import sinusoids
-from ernie_vil.pixel.model.network import Pixel, Saved
+from ernie_vil.pixel.model.network import Pixel
+from ernie_vil.pixel.model.published import Saved
 from ernie_vil.pixel.model.recipe import Recipe
 from ernie_vil.pixel.render import Look, Renderer
 
@@ -57,7 +58,7 @@ def first_renderer(recipe: Recipe, start: Saved | None) -> Renderer:
     names = recipe.render.fonts or (["saved"] if start else None)
     if names and "saved" in names and not start:
         raise InputError("render.fonts has `saved`, but init is not set", remedy="Name the fonts.")
-    saved = start.fonts if start else []
+    saved = start.processor if start else []
     fonts: list[str | Font] | None = names and [  # type: ignore[assignment]
         font for name in names for font in (saved if name == "saved" else [name])
     ]

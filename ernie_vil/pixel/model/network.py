@@ -1,19 +1,14 @@
-"""An encoder, at most one head and the renderer that they were trained with, and their folder."""
+"""An encoder, at most one head and the renderer that they were trained with."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import paddle
 
 from ernie_vil.core.errors import InputError
-from ernie_vil.core.model_folder import WEIGHTS
-from ernie_vil.formats.weights import read_safetensors
-from ernie_vil.nn.weights import load_weights, write_safetensors
+from ernie_vil.nn.pretrained import save_pretrained
 from ernie_vil.pixel.config import Card
-from ernie_vil.pixel.fonts import Font, save_fonts, saved_fonts
+from ernie_vil.pixel.fonts import save_fonts
 from ernie_vil.pixel.model.encoder import Encoder
 from ernie_vil.pixel.model.heads import HEADS
 from ernie_vil.pixel.model.heads.base import Head
@@ -34,30 +29,5 @@ class Pixel(paddle.nn.Layer):
         self.head: Head[Any, Any, Any] | None = HEADS[card.task](self.card) if card.task else None
 
     def save(self, folder: Path) -> None:
-        write_safetensors(self, folder / WEIGHTS)
+        save_pretrained(self, self.card, folder)
         save_fonts(self.renderer.fonts, folder)
-        self.card.write(folder)
-
-
-@dataclass(frozen=True)
-class Saved:
-    """A model as it was read, under our names."""
-
-    folder: Path
-    card: Card
-    fonts: Sequence[Font]
-    weights: Mapping[str, np.ndarray]
-
-    def with_fallbacks(self, fonts: Sequence[Font]) -> "Saved":
-        return replace(self, fonts=[*self.fonts, *fonts])
-
-    def build(self) -> Pixel:
-        network = Pixel(self.card, Renderer(self.fonts, self.card.look))
-        load_weights(network, self.weights, self.folder)
-        network.eval()
-        return network
-
-
-def read_folder(folder: Path) -> Saved:
-    card = Card.read(folder)
-    return Saved(folder, card, saved_fonts(card.fonts, folder), read_safetensors(folder / WEIGHTS))

@@ -7,6 +7,7 @@ from typing import Any
 
 import paddle
 
+from ernie_vil.core.chunks import chunked_by_size
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.training_record import Digests, as_digests, digest_of
 from ernie_vil.engine import devices
@@ -29,7 +30,8 @@ def predict(
     """One result for each example, in order."""
     head = network.head
     assert head is not None
-    for items in _batches(head.prepare(example, network.renderer) for example in examples):
+    prepared = (head.prepare(example, network.renderer) for example in examples)
+    for items in chunked_by_size(prepared, _places, PLACES_AT_ONCE):
         with paddle.no_grad(), devices.autocast(precision):
             results = head.predict(network.encoder, items)
         yield from results
@@ -74,14 +76,5 @@ def check_fonts(
     logger.warning("warning: %s: %s", path, problem)
 
 
-def _batches(items: Iterable[Item[Any]]) -> Iterator[list[Item[Any]]]:
-    batch: list[Item[Any]] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        size += sum(map(len, item.rows)) + 1
-        if size >= PLACES_AT_ONCE:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _places(item: Item[Any]) -> int:
+    return sum(map(len, item.rows)) + 1

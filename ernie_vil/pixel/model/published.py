@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ernie_vil.core.model_folder import find_model, is_ours
 from ernie_vil.core.settings import validate
-from ernie_vil.formats.checkpoint import Checkpoint
+from ernie_vil.formats.checkpoint import Checkpoint, label_names
 from ernie_vil.formats.weights import Arrays, Weights
+from ernie_vil.nn.pretrained import Pretrained, read_pretrained
 from ernie_vil.pixel.config import Card, NetworkConfig
-from ernie_vil.pixel.fonts import find_fonts
+from ernie_vil.pixel.fonts import Font, find_fonts, saved_fonts
 from ernie_vil.pixel.glyphs import PATCH
-from ernie_vil.pixel.model.network import Saved, read_folder
 
 logger = logging.getLogger(__name__)
+
+Saved = Pretrained[Card, list[Font]]
 
 _BASELINE = 11
 _GLUE_READS_PAIRS = dict.fromkeys(("mnli", "mrpc", "qnli", "qqp", "rte", "stsb", "wnli"), True)
@@ -34,12 +35,13 @@ _LAYER = {
 
 def read_model(name: str | PathLike) -> Saved:
     """Our model or run folder, a Transformers folder, or a name on the Hugging Face hub."""
-    if is_ours(folder := find_model(name)):
-        return read_folder(folder)
-    return _converted(Checkpoint.fetch(str(name), "pixel", "vit_mae"))
+    return read_pretrained(
+        name, Card, lambda card, folder: saved_fonts(card.fonts, folder), _converted
+    )
 
 
-def _converted(checkpoint: Checkpoint) -> Saved:
+def _converted(name: str) -> Saved:
+    checkpoint = Checkpoint.fetch(name, "pixel", "vit_mae")
     checkpoint.option("patch_size", PATCH)
     checkpoint.option("hidden_act", "gelu")
     checkpoint.option("qkv_bias", True)
@@ -93,14 +95,15 @@ def _head(
     biaffine = {x.shape[2]: x for x in theirs.values() if x.ndim == 3 and x.shape[1] == side}
     if side in biaffine and side - 1 in biaffine:
         relations = biaffine[side]
-        return {"task": "parse", "labels": _labels(config, len(relations))}, {
+        return {"task": "parse", "labels": label_names(config, len(relations))}, {
             "arcs": biaffine[side - 1][0],
             "relations": relations.transpose(1, 0, 2).reshape(side, -1),
             **theirs.layers({"root": "pooler.dense"}),
         }
     if "classifier.weight" not in theirs:
         return {"task": None}, {}
-    labels, parts = _labels(config, len(theirs["classifier.weight"])), {"classifier": "classifier"}
+    labels = label_names(config, len(theirs["classifier.weight"]))
+    parts = {"classifier": "classifier"}
     if "pooler.linear.weight" in theirs:
         parts, pooling = parts | {"transform": "pooler.linear", "norm": "pooler.ln"}, "mean"
     elif "SequenceClassification" in str(config.get("architectures")):
@@ -111,11 +114,6 @@ def _head(
     facts = {"task": "classify", "head": head, "labels": labels if len(labels) > 1 else []}
     pairs = _GLUE_READS_PAIRS.get(str(config.get("finetuning_task")).lower())
     return facts | {"numbered": True, "pairs": pairs}, theirs.layers(parts)
-
-
-def _labels(config: dict[str, Any], count: int) -> list[str]:
-    names = config.get("id2label") or {}
-    return [str(names.get(str(number), number)) for number in range(count)]
 
 
 def _block_names(prefix: str, depth: int) -> dict[str, str]:

@@ -12,7 +12,7 @@ from paddle import Tensor
 
 from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.data.array_cache import content_digest
-from ernie_vil.data.epochs import Draw, Epochs
+from ernie_vil.data.epochs import Draw
 from ernie_vil.data.training_record import TrainingRecord
 from ernie_vil.engine.epoch_task import EpochTask
 from ernie_vil.engine.recipes import Training
@@ -82,16 +82,12 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
             problem = f"data.metric is {data.metric}, which this model is not scored by"
             raise InputError(problem, remedy=suggest(data.metric, self.head.metrics))
         self.head.report_cuts(self.examples, renderer)
-        self.epochs = Epochs(len(self.examples), recipe.train.batch_size, recipe.train.seed)
-        self.steps_per_epoch = self.epochs.steps
+        self.shuffle(len(self.examples), recipe.train)
         own = text_digests(self.model, self.examples)
         self.trained_on = TrainingRecord.read(recipe.init).adding(own)
         logger.info(
             "%d examples to train on, %d to validate", len(self.examples), len(self.held_out)
         )
-
-    def plan(self, step: int) -> list[Draw]:
-        return self.epochs.at(step)
 
     def collate(self, examples: Sequence[Draw]) -> Batch[list[Item[Any]]]:
         renderer, seed = self.model.renderer, self.recipe.train.seed
@@ -103,9 +99,6 @@ class PixelTask(EpochTask[Draw, list[Item[Any]]]):
 
     def losses(self, inputs: list[Item[Any]], peers: Peers) -> Mapping[str, Tensor]:
         return self.head.losses(self.model.encoder, inputs)
-
-    def save(self, folder: Path) -> None:
-        self.model.save(folder)
 
     def validate(self) -> Validation | None:
         if not self.held_out:

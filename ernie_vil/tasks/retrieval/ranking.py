@@ -1,17 +1,17 @@
 """Every caption of a split against every photo: exactly, or by a shortlist that is reranked."""
 
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import paddle
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import atomic_path
-from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.corpus import Corpus
-from ernie_vil.engine import processes
+from ernie_vil.engine.predicting import predict_in_shares
 from ernie_vil.model.network import ErnieVil
 from ernie_vil.model.scoring import match_pairs, with_similarity
 from ernie_vil.tasks.caption_vectors import caption_vectors, pack_images, pack_texts, photo_vectors
@@ -74,38 +74,40 @@ def _best(scores: np.ndarray, count: int) -> np.ndarray:
     return chosen
 
 
-@paddle.no_grad()
 def _match(
     model: ErnieVil, corpus: Corpus, chosen: np.ndarray, progress: Path | None
 ) -> np.ndarray:
     """Match logits where `chosen`, and 0 elsewhere."""
-    own_starts = range(0, len(chosen), _CAPTIONS_IN_PIECE)[processes.rank() :: processes.count()]
-    total = sum(int(chosen[start : start + _CAPTIONS_IN_PIECE].sum()) for start in own_starts)
-    own = {}
-    with progress_bar(None, "Scoring", total, unit="pairs", hidden=processes.rank() > 0) as bar:
-        for left in range(0, chosen.shape[1], _PHOTOS_IN_MEMORY):
-            images = None
-            for top in own_starts:
-                pairs = np.argwhere(chosen[_piece(top, left)])
-                # On another device, rounding may put other pairs on the shortlist.
-                name = f"{top}_{left}_{zlib.crc32(pairs.tobytes()):08x}.npy"
-                file = progress / name if progress else None
-                if file and file.exists():
-                    own[top, left] = np.load(file)
-                elif len(pairs):
-                    positions = corpus.photos.positions[left : left + _PHOTOS_IN_MEMORY]
-                    images = images or model.encoder.read_images(pack_images(corpus, positions))
-                    captions = range(top, min(top + _CAPTIONS_IN_PIECE, len(corpus)))
-                    texts = model.encoder.read_texts(pack_texts(corpus, captions))
-                    own[top, left] = match_pairs(model, texts, images, pairs)
-                    if file:
-                        with atomic_path(file) as partial, partial.open("wb") as out:
-                            np.save(out, own[top, left])
-                bar.update(len(pairs))
+
+    def score_pieces(left: int, tops: Iterable[int]) -> Iterator[np.ndarray]:
+        images = None
+        for top in tops:
+            pairs = np.argwhere(chosen[_piece(top, left)])
+            # On another device, rounding may put other pairs on the shortlist.
+            name = f"{top}_{left}_{zlib.crc32(pairs.tobytes()):08x}.npy"
+            file = progress / name if progress else None
+            if file and file.exists():
+                yield np.load(file)
+                continue
+            positions = corpus.photos.positions[left : left + _PHOTOS_IN_MEMORY]
+            images = images or model.encoder.read_images(pack_images(corpus, positions))
+            captions = range(top, min(top + _CAPTIONS_IN_PIECE, len(corpus)))
+            texts = model.encoder.read_texts(pack_texts(corpus, captions))
+            values = match_pairs(model, texts, images, pairs)
+            if file:
+                with atomic_path(file) as unfinished, unfinished.open("wb") as out:
+                    np.save(out, values)
+            yield values
+
     logits = np.zeros(chosen.shape, np.float32)
-    for pieces in processes.gather_objects(own):
-        for corner, values in pieces.items():
-            logits[_piece(*corner)][chosen[_piece(*corner)]] = values
+    lefts = range(0, chosen.shape[1], _PHOTOS_IN_MEMORY)
+    for part, left in enumerate(lefts, 1):
+        every_top = range(0, len(chosen), _CAPTIONS_IN_PIECE)
+        tops = [top for top in every_top if chosen[_piece(top, left)].any()]
+        activity = f"Scoring part {part} of {len(lefts)}" if len(lefts) > 1 else "Scoring"
+        pieces = predict_in_shares(tops, partial(score_pieces, left), activity)
+        for top, values in zip(tops, pieces, strict=True):
+            logits[_piece(top, left)][chosen[_piece(top, left)]] = values
     return logits
 
 

@@ -16,6 +16,7 @@ from ernie_vil.core.errors import InputError
 from ernie_vil.core.files import write_json
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.nn.layers import Linear
+from ernie_vil.nn.losses import cross_entropy
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.pixel import segments
 from ernie_vil.pixel.config import Card
@@ -113,7 +114,7 @@ class Answerer(Head[Question, Windows, Answer]):
         rows = Sequences.of(np.array([window.size for window in windows]))
         logits = rows.pad(self(encoder, items)).transpose([0, 2, 1]) + rows.mask.unsqueeze(1)
         targets = [place for window in windows for place in window.target]
-        return {"span": base.summed_cross_entropy(logits.flatten(0, 1), targets) / 2}
+        return {"span": cross_entropy(logits.flatten(0, 1), targets) / 2}
 
     def predict(self, encoder: Encoder, items: Sequence[Item[Windows]]) -> list[Answer]:
         sizes = [window.size for item in items for window in item.details.windows]

@@ -11,7 +11,6 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from ernie_vil.core.errors import InputError, list_some
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.nn.dropout import dropout
 from ernie_vil.nn.upload import upload
@@ -97,13 +96,6 @@ class Head(paddle.nn.Layer, ABC, Generic[Example, Details, Result]):
         """As much of a result as `score` needs."""
         return result
 
-    def require_known(self, labels: set[str]) -> None:
-        """Labels of another kind would score 0, and look like a bad model."""
-        if not labels & self.label_ids.keys():
-            problem = f"the model has none of the labels {list_some(sorted(labels))}"
-            remedy = f"Check the file and its column. The model has {list_some(self.card.labels)}."
-            raise InputError(problem, remedy=remedy)
-
     def dropped(self, x: Tensor) -> Tensor:
         return dropout(x, self.card.network.hidden_dropout_prob if self.training else 0)
 
@@ -132,11 +124,6 @@ def pool(x: Tensor, sizes: Sequence[int] | np.ndarray, how: str = "mean") -> Ten
     """The mean or the maximum of each run of rows."""
     owners = upload(np.repeat(np.arange(len(sizes)), sizes))
     return getattr(paddle.geometric, f"segment_{how}")(x.astype("float32"), owners)
-
-
-def summed_cross_entropy(logits: Tensor, targets: Sequence[int] | np.ndarray) -> Tensor:
-    wanted = upload(np.asarray(targets, np.int64))
-    return paddle.nn.functional.cross_entropy(logits.astype("float32"), wanted, reduction="sum")
 
 
 def probabilities(logits: Tensor) -> np.ndarray:

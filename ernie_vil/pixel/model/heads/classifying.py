@@ -12,7 +12,9 @@ import paddle.nn.functional as F
 from paddle import Tensor
 
 from ernie_vil.core.errors import InputError
+from ernie_vil.metrics.entities import require_known_labels
 from ernie_vil.nn.layers import LayerNorm, Linear
+from ernie_vil.nn.losses import cross_entropy
 from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.formats.glue import Labelled, as_number, read_labelled, write_labels
 from ernie_vil.pixel.metrics.glue import label_scores, value_scores
@@ -126,7 +128,7 @@ class Classifier(Head[Labelled, Target, Classification]):
     def losses(self, encoder: Encoder, items: Sequence[Item[Target]]) -> dict[str, Tensor]:
         logits, values = self(encoder, items), np.array([item.details.value for item in items])
         if not self.card.head.regression:
-            return {"label": base.summed_cross_entropy(logits, values)}
+            return {"label": cross_entropy(logits, values)}
         errors = logits.astype("float32").flatten() - paddle.to_tensor(values, "float32")
         return {"label": errors.square().sum()}
 
@@ -150,7 +152,7 @@ class Classifier(Head[Labelled, Target, Classification]):
             scores = value_scores(values, [float(result.label) for result in results])
         else:
             gold = self._named([str(example.label) for example in examples])
-            self.require_known(set(gold))
+            require_known_labels(set(gold), self.card.labels)
             scores = label_scores(gold, [str(result.label) for result in results])
         return {**scores, "truncated": sum(result.truncated for result in results)}
 

@@ -19,6 +19,7 @@ from paddle.nn.initializer import Constant
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.ragged import starts_of
 from ernie_vil.nn.layers import Linear
+from ernie_vil.nn.losses import cross_entropy
 from ernie_vil.nn.sequences import Sequences
 from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.formats.conll import Sentence, write_sentences
@@ -89,8 +90,8 @@ class Parser(WordHead[Parse]):
         trees = [np.array(item.details.sentence.heads) for item in items]
         tags = [tag for item in items for tag in item.details.tags]
         return {
-            "arcs": base.summed_cross_entropy(arcs, np.concatenate(trees)),
-            "relations": base.summed_cross_entropy(self.relation_logits(words, heads, trees), tags),
+            "arcs": cross_entropy(arcs, np.concatenate(trees)),
+            "relations": cross_entropy(self.relation_logits(words, heads, trees), tags),
         }
 
     def predict(self, encoder: Encoder, items: Sequence[Item[Words]]) -> list[Parse]:

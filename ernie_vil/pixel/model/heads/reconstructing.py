@@ -70,12 +70,12 @@ class Reconstructor(Head[str, np.ndarray, Reconstruction]):
     def forward(self, encoder: Encoder, items: Sequence[Masked]) -> Tensor:
         """[masked patches, 256 x channels]."""
         sizes = sizes_of([item.rows[0] for item in items])
-        hidden = np.concatenate([part for item in items for part in ([False], item.details)])
+        masked = np.concatenate([part for item in items for part in ([False], item.details)])
         positions, visible = positions_of(sizes), [item.rows[0][~item.details] for item in items]
-        x = self.narrow(encoder.read(visible, positions[~hidden], np.arange((~hidden).sum())))
-        x = take(paddle.concat([self.mask_token.astype(x.dtype), x]), np.cumsum(~hidden) * ~hidden)
+        x = self.narrow(encoder.read(visible, positions[~masked], np.arange((~masked).sum())))
+        x = take(paddle.concat([self.mask_token.astype(x.dtype), x]), np.cumsum(~masked) * ~masked)
         x = x + self.positions(upload(positions))
-        return self.pixels(self.stack(x, sizes, np.flatnonzero(hidden))).astype("float32")
+        return self.pixels(self.stack(x, sizes, np.flatnonzero(masked))).astype("float32")
 
     def losses(self, encoder: Encoder, items: Sequence[Masked]) -> dict[str, Tensor]:
         targets = self._targets(items)[0]

@@ -10,8 +10,9 @@ from paddle import Tensor
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.formats.tags import spans_of
-from ernie_vil.metrics.entities import entity_scores
+from ernie_vil.metrics.entities import entity_scores, require_known_labels
 from ernie_vil.nn.layers import Linear
+from ernie_vil.nn.losses import cross_entropy
 from ernie_vil.pixel.config import Card
 from ernie_vil.pixel.formats.conll import Sentence, write_sentences
 from ernie_vil.pixel.model.encoder import Encoder
@@ -55,7 +56,7 @@ class Tagger(WordHead[Tagging]):
 
     def losses(self, encoder: Encoder, items: Sequence[Item[Words]]) -> dict[str, Tensor]:
         tags = [tag for item in items for tag in item.details.tags]
-        return {"tags": base.summed_cross_entropy(self(encoder, items), tags)}
+        return {"tags": cross_entropy(self(encoder, items), tags)}
 
     def predict(self, encoder: Encoder, items: Sequence[Item[Words]]) -> list[Tagging]:
         tables = base.by_item(base.probabilities(self(encoder, items)), (x.count for x in items))
@@ -72,7 +73,7 @@ class Tagger(WordHead[Tagging]):
 
     def score(self, examples: Sequence[Sentence], results: Sequence[Tagging]) -> Scores:
         gold, predicted = [x.tags or () for x in examples], [x.tags for x in results]
-        self.require_known({tag for tags in gold for tag in tags})
+        require_known_labels({tag for tags in gold for tag in tags}, self.card.labels)
         hits = np.concatenate(gold) == np.concatenate(predicted)
         scores = {"accuracy": 100 * float(hits.mean()), "words": len(hits)}
         if not self.finds_entities:
