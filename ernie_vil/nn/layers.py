@@ -22,7 +22,8 @@ class Scores(Linear):
     """A head's last layer. It predicts in float32: with bf16's eight bits, scores would tie."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training or not paddle.is_autocast_enabled():
+        is_half = x.dtype in (paddle.bfloat16, paddle.float16)
+        if self.training or not (is_half or paddle.is_autocast_enabled()):
             return super().forward(x)
         with paddle.amp.auto_cast(enable=False):
             return super().forward(x.astype("float32"))
