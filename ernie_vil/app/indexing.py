@@ -86,9 +86,9 @@ def update_index(
             if located.get("store") == OWN_STORE:
                 problem = "is made from photos, not from a store, so --photos has no use"
                 raise InputError(problem, folder, remedy="Give the folder of photos as SOURCE.")
-            known["photos"] = photos.absolute()
+            known["photos"] = _full(photos)
         if captions or drop_captions:
-            known["captions"] = captions and captions.absolute()
+            known["captions"] = captions and _full(captions)
         same_model = old is not None and not rebuild and old.card.model_digest == scorer.digest
         return _update(folder, IndexCard(**known), scorer, old if same_model else None, prune)
 
@@ -147,23 +147,28 @@ def embed_all(
     return photo_vectors, caption_vectors, encoded
 
 
+def _full(path: Path) -> Path:
+    """An absolute path that is fit to print. A link is kept, since its target may change."""
+    return path.resolve() if ".." in path.parts else path.absolute()
+
+
 def _remembered(scorer: Scorer) -> Path | None:
     if scorer.folder == ready.FOLDER:
         return None
-    return scorer.folder.absolute() if scorer.folder.exists() else scorer.folder
+    return _full(scorer.folder) if scorer.folder.exists() else scorer.folder
 
 
 def _locate(source: Path) -> dict[str, Path]:
     if not source.exists():
         raise InputError("no such folder or store", source, remedy="Check the path.")
     if is_store(source):
-        return {"store": source.absolute()}
+        return {"store": _full(source)}
     try:
         find_photos(source)
     except InputError as error:
         remedy = f"{error.remedy} For TSV or LMDB, run `ernie-vil import-features` first."
         raise InputError(error.problem, error.path, remedy=remedy) from None
-    return {"store": OWN_STORE, "photos": source.absolute()}
+    return {"store": OWN_STORE, "photos": _full(source)}
 
 
 def _update(

@@ -176,7 +176,7 @@ class TowersAndJointPart(Scorer):
     def _export(self) -> Path:
         if ((source := find_model(self.folder)) / _EXPORT).exists():
             return source
-        key = key_of(self.digest, content_digest(source / CARD), __version__)
+        key = key_of(self.digest, read_json(source / CARD)["network"], __version__)
         folder = cache_folder("joint-parts") / key
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):

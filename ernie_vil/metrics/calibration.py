@@ -14,7 +14,7 @@ class Calibration(Settings):
     slope: float = 1.0
     offset: float = 0.0
     direction: tuple[float, ...] = ()
-    """Some texts, such as nonsense, are near every photo. This takes that nearness off."""
+    """Kinds of text score differently: nonsense is near every photo. This evens that out."""
 
     def probability(self, scores: np.ndarray, text_vectors: np.ndarray | None = None) -> np.ndarray:
         logits = self.slope * np.asarray(scores, np.float64) + self.offset
@@ -28,15 +28,15 @@ class Calibration(Settings):
         scores: np.ndarray,
         labels: np.ndarray,
         text_vectors: np.ndarray | None = None,
-        mean_image: np.ndarray | None = None,
+        landmarks: np.ndarray | None = None,
     ) -> "Calibration":
-        """`labels` go from 0 to 1. `mean_image` is the average photo in the texts' space."""
-        if text_vectors is None or mean_image is None:
+        """`labels` go from 0 to 1. The direction is a mix of the `landmarks` [K, width]."""
+        if text_vectors is None or landmarks is None:
             slope, offset = _logistic_regression(scores[:, None], labels)
             return cls(slope=slope, offset=offset)
-        features = np.column_stack([scores, text_vectors @ mean_image])
-        slope, weight, offset = _logistic_regression(features, labels)
-        direction = tuple(float(f"{value:.5g}") for value in weight * mean_image)
+        features = np.column_stack([scores, text_vectors @ landmarks.T])
+        slope, *weights, offset = _logistic_regression(features, labels)
+        direction = tuple(float(f"{value:.5g}") for value in np.array(weights) @ landmarks)
         return cls(slope=slope, offset=offset, direction=direction)
 
 

@@ -1,4 +1,4 @@
-"""A corpus's captions and photos through a model: packed, embedded, and scored to calibrate it."""
+"""A corpus's captions and photos through a model: packed, and embedded."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,14 +7,11 @@ import paddle
 
 from ernie_vil.core.progress import progress_bar
 from ernie_vil.data.corpus import Corpus
-from ernie_vil.data.packing import Images, PackedBatch, Texts
+from ernie_vil.data.packing import Images, Texts
 from ernie_vil.engine import processes
-from ernie_vil.metrics.calibration import Calibration
 from ernie_vil.model.network import ErnieVil
-from ernie_vil.model.scoring import score_pairs
 
 _ENCODED_AT_ONCE = 128
-_CALIBRATION_CAPTIONS = 1024
 
 
 def pack_texts(corpus: Corpus, captions: Sequence[int] | np.ndarray) -> Texts:
@@ -23,30 +20,6 @@ def pack_texts(corpus: Corpus, captions: Sequence[int] | np.ndarray) -> Texts:
 
 def pack_images(corpus: Corpus, positions: Sequence[int] | np.ndarray) -> Images:
     return Images.pack([corpus.features.read(int(at)) for at in positions], corpus.data.max_regions)
-
-
-def calibrate_scores(model: ErnieVil, corpus: Corpus) -> Calibration:
-    """Fit probabilities to captions that meet their own photo as often as a random other."""
-    random, (positions, _, photo_of) = np.random.default_rng(0), corpus.photos
-    captions = np.sort(random.permutation(len(corpus))[:_CALIBRATION_CAPTIONS])
-    others = (photo_of[captions] + random.integers(1, len(positions), len(captions))) % len(
-        positions
-    )
-    shown = positions[np.column_stack([photo_of[captions], others])]
-    scores, photos = [], []
-    for start in range(0, len(captions), _ENCODED_AT_ONCE):
-        some = slice(start, start + _ENCODED_AT_ONCE)
-        texts, images = pack_texts(corpus, captions[some]), pack_images(corpus, shown[some].ravel())
-        pairs = np.arange(len(images.lengths))[:, None] // [2, 1]
-        scores.append(score_pairs(model, PackedBatch(texts, images, pairs)))
-        if model.encoder.towers:
-            photos.append(model.encoder.towers.images(images)[1].first)
-    labels = np.tile([1, 0], len(captions))
-    if not photos:
-        return Calibration.fit(np.concatenate(scores), labels)
-    vectors = caption_vectors(model, corpus, captions, alone=True)[:, : model.config.vector_width]
-    mean_photo = np.concatenate(photos).mean(0)
-    return Calibration.fit(np.concatenate(scores), labels, vectors.repeat(2, 0), mean_photo)
 
 
 def caption_vectors(

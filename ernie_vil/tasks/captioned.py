@@ -21,7 +21,8 @@ from ernie_vil.nn.sequences import MASKED
 from ernie_vil.nn.upload import upload
 from ernie_vil.scene_graph.parser import parser_identity
 from ernie_vil.tasks.base import Metrics, TwoStreamTask, require_length
-from ernie_vil.tasks.caption_vectors import calibrate_scores, caption_vectors
+from ernie_vil.tasks.calibrating import calibrate_scores
+from ernie_vil.tasks.caption_vectors import caption_vectors
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.towers.tokenizer import TowerTokenizer
 

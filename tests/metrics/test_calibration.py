@@ -9,7 +9,7 @@ def test_fitting_recovers_the_true_curve():
     scores, texts = random.normal(5, 4, 20_000), random.normal(size=(20_000, 2))
     truth = Calibration(slope=0.7, offset=-3, direction=(-1.0, 0.5))
     labels = random.random(len(scores)) < truth.probability(scores, texts)
-    found = Calibration.fit(scores, labels, texts, np.array([2.0, -1.0]))
+    found = Calibration.fit(scores, labels, texts, np.array([[2.0, -1.0]]))
     assert (found.slope, found.offset, *found.direction) == pytest.approx(
         (0.7, -3, -1, 0.5), abs=0.1
     )

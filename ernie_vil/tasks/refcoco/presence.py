@@ -47,4 +47,4 @@ def calibrate_presence(towers: TowerInputs, candidates: Candidates) -> Calibrati
     cosines = np.array([(photos[photo][0] @ vectors[at]).max() for at, photo, _ in rows])
     texts, _, labels = np.array(rows).T
     mean_box = np.concatenate([boxes for boxes, _ in photos]).mean(0)
-    return Calibration.fit(cosines * towers.towers.scale, labels, vectors[texts], mean_box)
+    return Calibration.fit(cosines * towers.towers.scale, labels, vectors[texts], mean_box[None])
