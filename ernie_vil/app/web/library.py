@@ -15,6 +15,7 @@ from ernie_vil.app.web.charts import Charts
 from ernie_vil.app.web.folders import index_in_cache, is_index
 from ernie_vil.app.web.guard import Limits, Refusal
 from ernie_vil.app.web.photos import Photos, printable
+from ernie_vil.core import hub
 from ernie_vil.core.errors import InputError, suggest
 from ernie_vil.core.model_folder import find_model
 from ernie_vil.formats.regions import Regions
@@ -160,6 +161,13 @@ class Library:
         try:
             yield
             self._warm.add(part)
+        except InputError as error:
+            if not hub.is_name(name := str(error.path)):
+                raise
+            # A reply leaves out an error's path, and the user never typed this name.
+            reason = error.problem.removeprefix("not a folder, and ")
+            problem = f"cannot download {name.partition('@')[0]}: {reason}"
+            raise Refusal(503, problem, error.remedy) from None
         finally:
             self.activity = None
 

@@ -34,7 +34,9 @@ def match_parts(model: Scorer, text: str, photos: Sequence[Regions]) -> list[lis
         if chances is not None:
             chance = float(chances[photo, at])
             # "red shirt" fits a blue one fairly well, but less well than "shirt" alone does.
-            found = chance >= FOUND and all(score >= scores[photo, other] for other in about)
+            found = chance >= FOUND and all(
+                score >= scores[photo, other] and chances[photo, other] >= FOUND for other in about
+            )
         return Part(kind=kind, name=name, text=words, score=score, probability=chance, found=found)
 
     return [[part(photo, at) for at in range(len(claims))] for photo in range(len(photos))]

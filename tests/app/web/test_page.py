@@ -378,7 +378,8 @@ def test_cutting_similar_photos_and_the_parts_found(browser, device, tmp_path, m
 
         texts = ["bus", "man", "red bus", "bus near man"]
         bus, man, red, near = model.score(texts, index.regions(best[0]))
-        found = [bus >= bar, man >= bar, red >= max(bar, bus), near >= max(bar, bus, man)]
+        found = [bus >= bar, man >= bar, red >= bus >= bar, near >= max(bus, man)]
+        found[3] &= found[0] & found[1]
         assert chips.evaluate_all("all => all.map(it => it.tagName != 'S')") == found
         user.choose(best[0])
         expect(user.rows).to_have_text([query, *texts])
@@ -412,7 +413,7 @@ def test_a_first_upload_fetches_the_ready_model(
         user.ask("Match", "a dog", wait=False)
         expect(page.locator("#working")).to_contain_text("it is downloaded")
         may_fetch.set()
-        expect(page.locator("#tool-note.error")).to_contain_text("hub did not serve it")
+        expect(page.locator("#tool-note.error")).to_contain_text("Cannot download some/model")
         small_hub.refs["main"] = NEW
         user.ask("Match", "a dog")
         chance = ernie_vil.load(TOWERS).probability("a dog", home / "outside.png")

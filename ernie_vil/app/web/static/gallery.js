@@ -113,7 +113,8 @@ function describe(photos, total, hidden) {
   const what = place.q ? `for “${place.q}”` : "similar photos";
   if (!total) return hidden ? `No photo is that good a match ${what}.` : "There is no other photo.";
   const cut = hidden ? ` ${counted(hidden, "poor one")} hidden.` : "";
-  return `${photos.length} of the best ${total} ${what}.${cut}${undated}`;
+  const which = photos.length < total ? `${photos.length} of the` : "The";
+  return `${which} best ${total} ${what}.${cut}${undated}`;
 }
 
 function tileOf(photo) {

@@ -19,7 +19,7 @@ const TOOLS = {
   },
   ask: {
     tab: "Ask", button: "Ask", example: "What colour is the car?", doing: "Answering",
-    hint: "Ask a question about the photo.", show: results.answers,
+    hint: "Ask a simple question. The model picks from a fixed list of answers.", show: results.answers,
   },
   ground: {
     tab: "Find", button: "Find", example: "the man in the red shirt", doing: "Finding",
@@ -31,7 +31,7 @@ const TOOLS = {
   },
   attention: {
     tab: "Attention", button: "Show", example: "a dog chasing a ball", doing: "Drawing",
-    hint: "Write a caption, and see which regions its objects attend to.",
+    hint: "Write a caption, and see which regions its objects attend to. To locate a thing, use Find.",
     path: "draw/attention", request: () => ({ width: width() }),
     show: (svg) => results.picture(svg, "The regions that each object of the caption attends to"),
   },
