@@ -9,8 +9,8 @@ from ernie_vil.formats.regions import Regions
 from ernie_vil.scene_graph.graph import Attribute, Relation, SceneGraph, SceneObject
 from ernie_vil.scene_graph.parser import parse
 
-FOUND = 0.7
-"""The probability with the best F1 for the objects of 50 COCO photos: see docs/serve.md."""
+FOUND = 0.5
+"""The least probability at which a part counts as found."""
 
 
 class _Claim(NamedTuple):

@@ -37,9 +37,10 @@ export function parts({ photos: [found] }) {
 
 /** The pointer shows a box only while it is over its row. A click or the keyboard chooses one. */
 export function boxes({ boxes: found, width, height }) {
-  const outline = document.createElementNS("http://www.w3.org/2000/svg", "rect");
+  const [shade, outline] = ["path", "rect"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag));
   byId("boxes").setAttribute("viewBox", `0 0 ${width} ${height}`);
-  byId("boxes").replaceChildren(outline);
+  byId("boxes").replaceChildren(shade, outline);
   const list = rows(found.map((it, at) => [
     `${at ? `Choice ${at + 1}` : "Best box"}: ${it.box.map(Math.round).join(", ")}`,
     fit(it), it.probability ?? it.score,
@@ -49,6 +50,7 @@ export function boxes({ boxes: found, width, height }) {
     const [x, y, right, bottom] = found[at].box;
     const place = { x, y, width: right - x, height: bottom - y };
     for (const [name, value] of Object.entries(place)) outline.setAttribute(name, value);
+    shade.setAttribute("d", `M0 0H${width}V${height}H0Z M${x} ${y}H${right}V${bottom}H${x}Z`);
     [...list.children].forEach((row, other) => { row.ariaCurrent = String(other === at); });
   };
   [...list.children].forEach((row, at) => {
