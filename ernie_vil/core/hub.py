@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 TIMEOUT = 15
 """Seconds for the hub to list a model's files. Downloads follow HF_HUB_DOWNLOAD_TIMEOUT."""
+_LONGEST_WAIT = 20 * 24 * 3600  # seconds: `poll` takes at most 2**31 milliseconds
 
 PINNED = {
     "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
@@ -112,6 +113,9 @@ class _Repository:
 
         for name in ("httpx", "httpx2"):  # Paddle turns the root logger up; they log each request
             logging.getLogger(name).setLevel(logging.WARNING)
+        # A huge value is how people ask for no limit, but it overflows in the client's sockets.
+        for limit in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+            setattr(constants, limit, min(getattr(constants, limit), _LONGEST_WAIT))
         info = client.HfApi().model_info(self.name, revision=commit or revision, timeout=TIMEOUT)
         commit, files = str(info.sha), [file.rfilename for file in info.siblings or ()]
         write_json(cache_folder("hub") / f"{commit}.json", files)

@@ -78,6 +78,11 @@ def test_downloads_once_and_says_what(server, caplog):
     assert not server.requests
 
 
+def test_a_huge_timeout_does_not_overflow(server, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    assert config("some/model") == "new"
+
+
 def test_revisions_and_pins(server, monkeypatch):
     assert config("some/model@v1") == config(f"some/model@{OLD}") == "old"
     monkeypatch.setitem(hub.PINNED, "some/model", OLD)
