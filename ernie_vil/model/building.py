@@ -71,7 +71,7 @@ class ModelSettings(Settings):
     """Rate multipliers by the start of a parameter's name, or by the original's tensor name.
     `text_prefix` names the text layers before the first co-layer."""
     rate_multipliers_file: Path | None = None
-    """The same, as rows of `tensor<TAB>multiplier`: the original's `lr_decay_dict_file`."""
+    """A file of rows `tensor<TAB>rate multiplier` (the original's `lr_decay_dict_file`)."""
 
 
 def load_model(
