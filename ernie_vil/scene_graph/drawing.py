@@ -95,7 +95,8 @@ def graph_svg(graph: SceneGraph, width: int = 760) -> str:
         _draw_outline(sheet, columns, graph.relations, limit)
 
     legend, keys = _Sheet(), [_Label(kind, kind) for kind in COLOURS]
-    if any(node.negated for node in graph.objects + graph.attributes + graph.relations):
+    kinds = graph.objects, graph.attributes, graph.relations
+    if any(node.negated for nodes in kinds for node in nodes):
         keys.append(_Label("key", "denied", True))
     legend.flow(keys, _MARGIN, sheet.bottom + _LEVEL, limit, joined=False)
     width, height = max(width, max(sheet.right, legend.right) + _MARGIN), legend.bottom + _MARGIN
