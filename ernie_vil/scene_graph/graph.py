@@ -1,5 +1,6 @@
 """Scene graphs, and their form as one JSON object a line."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,11 +78,12 @@ class SceneGraph:
 
         What the caption denies begins with "not", as in ("door", "not open") and ("not boat",).
         """
-        lemmas = [node.lemma for node in self.objects]
 
-        def said(word: str, negated: bool) -> str:
+        def said(word: str, negated: bool = False) -> str:
+            word = unicodedata.normalize("NFC", word)  # an accent may be a character of its own
             return f"not {word}" if negated else word
 
+        lemmas = [said(node.lemma) for node in self.objects]
         return {
             *((said(node.lemma, node.negated),) for node in self.objects),
             *((lemmas[a.object], said(a.lemma, a.negated)) for a in self.attributes),
