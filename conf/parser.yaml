@@ -8,6 +8,7 @@ data:
   unlabelled: data/flickr8k/Flickr8k.token.txt
   unlabelled_images: data/flickr8k/Flickr_8k.trainImages.txt
   teacher: en_core_web_md
+  dictionary: /usr/share/dict/american-english-huge  # Debian's wamerican-huge
   repeats: 4
   joined: 3000
   description_repeats: 5

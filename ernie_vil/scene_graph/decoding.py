@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ernie_vil.scene_graph.graph import Attribute, Relation, SceneGraph, SceneOb
 from ernie_vil.scene_graph.lemmas import singular
 from ernie_vil.scene_graph.model import AS_WRITTEN, Lexicon, ParserModel
 from ernie_vil.scene_graph.network import Operations, Reading, Role
-from ernie_vil.scene_graph.words import MAX_WORDS, Passage, join_words, passages, word_pieces
+from ernie_vil.scene_graph.words import LOWER, MAX_WORDS, Passage, join_words, passages, word_pieces
 
 _WORDS_AT_ONCE = 3072  # enough for efficient matrix products, and few enough for the cache
 _EDGE_LOGIT = -0.3  # a little under even odds, which suits F1
@@ -49,6 +50,8 @@ def decode(model: ParserModel, texts: Sequence[str]) -> list[SceneGraph]:
     """Parse captions together, in this process."""
     has_marks = model.version > 1
     by_text = [list(map(_Choices, passages(text, by_sentence=has_marks))) for text in texts]
+    for choices in chain.from_iterable(by_text):
+        _mend_spelling(choices.passage, model.lexicon.spellings)
     pieces_of = cache(lambda word: word_pieces(word, model.lexicon.piece_rows))
     linkless = np.isin(model.lexicon.verbs, _WITHOUT_LINK) & has_marks
     for group in _groups_of_one_length(by_text):
@@ -63,8 +66,29 @@ def decode(model: ParserModel, texts: Sequence[str]) -> list[SceneGraph]:
         graph = _graph(text, parts, model.lexicon)
         if has_marks and _may_refer_back(graph, parts):
             graph = merge_mentions(graph, list(_mentions(parts)))
-        graphs.append(graph)
+        graphs.append(_name_members(graph) if has_marks else graph)
     return graphs
+
+
+def _mend_spelling(passage: Passage, spellings: dict[str, str]) -> None:
+    """A word with a capital may be a name, and stays as it is."""
+    if not spellings.keys().isdisjoint(passage.words):
+        for place, word in enumerate(passage.words):
+            if passage.cases[place] == LOWER:
+                passage.words[place] = spellings.get(word, word)
+
+
+def _name_members(graph: SceneGraph) -> SceneGraph:
+    """FACTUAL writes "zebras next to each other" as a zebra next to a zebra."""
+    mutual = {edge.subject for edge in graph.relations if edge.subject == edge.object}
+    if not mutual:
+        return graph
+    mutual -= {edge.object for edge in graph.attributes if edge.name.isdigit()}
+    objects = (
+        replace(node, name=node.lemma) if place in mutual and node.name != "people" else node
+        for place, node in enumerate(graph.objects)
+    )
+    return replace(graph, objects=tuple(objects))
 
 
 def _groups_of_one_length(by_text: list[list[_Choices]]) -> Iterator[list[_Choices]]:

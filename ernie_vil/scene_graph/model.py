@@ -1,7 +1,7 @@
 """A trained parser as one file: weights, word pieces and the names that it can give."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -32,6 +32,8 @@ class Lexicon:
     """Phrases that are renamed: "cell phone" is "cellphone"."""
     attributes: dict[str, str]
     """The same for attributes: "two" is "2"."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """Misspellings, with the words that were meant: "chiar" is "chair"."""
 
     @cached_property
     def piece_rows(self) -> dict[str, int]:

@@ -85,6 +85,19 @@ def test_denials(text, denied):
 def test_forms_of_a_word_share_a_lemma():
     assert parse("dogs on couches").tuples() == parse("a dog on a couch").tuples() != set()
     assert parse("A dog sleeps.").tuples() == parse("sleeping dogs").tuples()
+    assert parse("a red cafe\u0301").tuples() == parse("a red café").tuples() != set()
+
+
+def test_a_misspelling_is_mended_in_the_name_alone():
+    graph = parse("a coat on a chiar")
+    assert [(node.name, node.span) for node in graph.objects][1] == ("chair", (12, 17))
+    assert "chair" not in str(parse("a coat from Chiar").tuples())
+
+
+def test_things_related_to_each_other_are_named_in_the_singular():
+    graph = parse("zebras standing next to each other")
+    assert facts_of(graph) == [("zebra",), ("zebra", "stand next to", "zebra")]
+    assert graph.objects[0].span == (0, 6)
 
 
 def test_a_pronoun_is_a_mention_of_its_antecedent():

@@ -35,7 +35,7 @@ _OTHER_WORDS = {
 } | {value: word for value, (word,) in NUMBER_WORDS.items() if value != "2"}
 IRREGULAR_VERBS = {
     "have": "has had",
-    "lay": "lying lies laid lie",
+    "lay": "lying lies laid lie lay",
     "wear": "worn wore",
     "hold": "held",
     "make": "made",

@@ -43,7 +43,7 @@ _UNSURE_PAIR = re.compile(r"([a-z])\?([a-z])")
 _INFLECTIONS = {"pl": plural, "s": third_person, "ing": participle}
 _CAPTION = "<>"
 _LITERALS = str.maketrans("[]¦_", "()| ")
-_VERB_LISTS = ("moves", "stays", "appears", "acts", "borders", "noun_verbs")
+_VERB_LISTS = ("moves", "stays", "appears", "acts", "borders", "noun_verbs", "noun_acts")
 _THING_LISTS = "item food stuff furniture place landmark garment garments city name_end"
 _HEADLINE_SHARE = {"alt_text": 0.6, "names": 0.1}
 

@@ -51,12 +51,14 @@ def build_task(recipe: ParserRecipe) -> ParserTask:
     if data.descriptions_dev:
         dev["descriptions_"] = read_factual(data.descriptions_dev)
     start = ParserModel.load(recipe.network.start) if recipe.network.start else None
+    words = read_lines(data.dictionary) if data.dictionary else ()
+    dictionary = {word.strip().lower() for _, word in words}
     pieces, vectors = _piece_vectors(recipe.network.word_vectors)
     captions, named = training_captions(data, seed)
     task = ParserTask(
         recipe.network,
         captions,
-        count_lexicon(named, pieces),
+        count_lexicon(named, pieces, dictionary),
         vectors,
         dev,
         words_per_step=recipe.train.batch_size,

@@ -46,6 +46,8 @@ class DataSettings(Settings):
     """A list of images. If given, only their captions are used."""
     teacher: str = "en_core_web_md"
     """A spaCy pipeline with a dependency parser, by name or folder."""
+    dictionary: Path | None = None
+    """English words, one a line. With it, the parser mends misspellings of common words."""
 
 
 class ParserRecipe(Settings):

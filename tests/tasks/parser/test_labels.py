@@ -96,3 +96,17 @@ def test_a_row_without_a_graph_is_named(tmp_path):
     (tmp_path / "a.csv").write_text("caption,scene_graph\na cup,cup\n")
     with pytest.raises(InputError, match=r"a\.csv:2: cannot read the graph"):
         read_factual(tmp_path / "a.csv")
+
+
+def test_only_slips_that_are_no_word_are_mended():
+    captions = [aligned("a chair on a beach", "chair/on/beach")] * 5
+    spellings = count_lexicon(captions, [], {"chair", "choir", "beach", "beech"}).spellings
+    assert [spellings[slip] for slip in ("chiar", "chaiir", "beoch")] == ["chair", "chair", "beach"]
+    assert spellings.keys().isdisjoint(["choir", "beech", "chair", "bach", "echair"])
+    assert count_lexicon(captions, []).spellings == {}
+
+
+def test_the_dictionary_gives_base_forms_that_are_no_piece():
+    lexicon = count_lexicon([], ["scattered", "ceiling"], {"scatter", "ceil"})
+    forms = ["scattered", "scattering", "ceiling"]
+    assert list(map(lexicon.lemma, forms)) == ["scatter", "scatter", "ceiling"]

@@ -41,6 +41,7 @@ def recipe(tmp_path):
         "train": {"output": tmp_path / "run", "steps": 60, "batch_size": 64},
     }
     changes["data"] |= {
+        "dictionary": None,
         "descriptions": None,
         "descriptions_dev": None,
         "generated": dict.fromkeys(templates(), 0),

@@ -215,3 +215,25 @@ landmark_name: |
   the %1:<name_start>_<name_end>
 keyword: |
   %1:(<item>|<place>|<animal>|<food>|<stuff>|<landmark>|<seen_one>|<seen_many>|<human>)
+shot: |
+  (indoor|outdoor|eye-level|high-angle|low-angle|close-up|wide-angle|overhead|daytime|nighttime|black-and-white|sepia|candid|studio)
+heading: |
+  (Foreground|Background|Subject|Main subject|Setting|Details|Objects|People|Description|Location|Left|Right|Center)
+quoted: |
+  " (<name_start>|<tag>|<city>|Welcome|Open|Fresh) (|<name_end>|<tag>|<item>|<number>) "
+# What stock sites and shops add to a caption.
+jargon: |
+  (copy space|with copy space|space for text|flat lay|mockup|banner|close up|studio shot|full length|high quality photo)
+  (top|side|front|rear|aerial|overhead|low angle|panoramic) view
+  (selective focus|soft focus|shallow depth of field|toned image|natural light|slow motion|long exposure)
+  (|healthy|modern|happy) (<tag>|<abstract>|lifestyle|business|education|technology) (|and <abstract>) concept
+  (EPS 10|EPS10|vector illustration|3D rendering|generative AI|AI generated)
+offer: |
+  Size (S|M|L|XL|XXL|<digit>|1<digit>)
+  (Free|Fast|Next Day|Worldwide) (Shipping|Delivery|Returns)
+  ($|£|€)<digit><digit>(|<digit>|.99|,000) (||ono|obo|each)
+  (for sale|on sale|in stock|buy online|collection only|pickup only|best price|brand new|Pack of <digit>)
+date: |
+  <month> (|1|2)<digit> (|, 20(0|1|2)<digit>)
+dateline: |
+  <city> (|, <city>) - <month> (|1|2)<digit> :

@@ -57,6 +57,18 @@ negation: |
   the a:(<item>|lamp|light|television|stove|screen) (is not|isn't) !a.(on|off|plugged_in|in_use|upright)
   the a:(<thing>|<being>) (is not|isn't) a~b:(attached|tied|connected|fixed) !a>b:to the b:<big>
   the a:(<thing>|<being>) (is not|isn't) (being|) b~a:<participles> !b>a:by= the b:<being>
+  (<subject a>|<spot a>) (,|) (!a>b:with not (a single|one)|!a>b:without=with (a single|even one)) !b:(<part>|<thing>|<being>) (||in sight|on it|in it)
+  not (a single|one) !a:(<thing>|<being>) (|is|can be seen) <where a b>
+  <creature a> (<does a b>|is <doing a b>) without (|even) (!a~c:(<acts+ing>|using|touching) (<anything c>|the c:<thing>)|a~c:looking !a>c:at the c:<thing>|!a.(<stays+ing>|looking))
+  <creatures a> (<do a b>|are <doing a b>) , (neither|none|neither of them|none of them) (!a~c:(wearing|holding|carrying) a !c:(<garment>|<item>)|!a.<stays+ing>)
+  (the a:(<thing>|<big>) (has not|hasn't|has never)|the a:<thing+pl> (have not|haven't)) (|yet) been !a.(<participles>|lit|used|cut)
+  a a:<food> (made|served|baked|cooked|prepared) !a>b:without=with !b:(<stuff>|<food+pl>) (|<is_placed a c>)
+  (<subject a>|<spot a>) (|is a.(bare|empty|quiet|deserted)) (:|,|-) no !b:(<thing+pl>|<being+pl>) a?b , no !c:(<thing+pl>|<stuff>) a?c (|, nothing)
+  (<object a>|<spot a>) with nothing (on it|in it|inside|on top|around it)
+  (|<plain> (,|and|, but)) (the !z:(<thing>|<being>) is|!z:<being+pl> are) (nowhere to be seen|nowhere in sight|absent|not visible|not present|not shown)
+  (<subject a>|<spot a>) (a~bc:holds|a~bc:contains|a~bc:has) b:<thing+pl> (but not any|but no|, but not a single) !c:<thing+pl>
+  <someone a> (who|that) !a~bc:(has|wears) neither (a|) !b:(<garment>|<person_part>|hair) nor (a|) !c:(<garments>|<person_parts>) <does a d>
+  <creature a> <does a b> !a>c:with=have (its|his|her|the) !c:(<item>|<garment>) nowhere (to be seen|in sight)
   # These deny nothing.
   <creature a> is not (only|just) <doing a b> but (also|) <doing a c>
   the a:<thing> is not (only|just) a.<quality> but also a.<colour>
@@ -128,6 +140,18 @@ description: |
   (the a:<animal>|a:it) (<does a b>|a~b:has <feature b>) (,|) (and|while) a>c:its=have (c:<animal_part> is|c:<animal_parts> are) <qualities c>
   (the a:<human>|a:(he|she)) <does a b> (,|) (and|while) a>c:(his|her)=have (c:(hair|<garment>) is|c:<person_parts> are) <qualities c>
   <subject a> a~b:(sits|stands|rests) a>b:(in_the_middle_of=in_middle_of|in_the_center_of=in_center_of|on_top_of|at_the_edge_of=on_edge_of) <spot b>
+  (a|a|this is a|<the_picture> is a) <shot> (,|) (|<shot>) (<medium>|screenshot|still|frame) (of|of|showing|captures|shows) <plain>
+  in this <shot> <picture> , <plain>
+  <the_picture> (was|is) (likely|probably|apparently|) (taken|shot|captured) (in <season>|during <season>|indoors|outdoors|at midday) (|, (as|since|because) <plain>)
+  <subject a> (occupies|takes up|fills|dominates) (the (left|right|lower|upper|top|bottom) (half|side|third|portion|part)|most|much|the center) of (<the_picture>|the frame) (|, and <subject b> <is_placed b c>)
+  the ?(background|foreground) is (|slightly|softly) (?blurred|?blurry|out of focus) (|<flourish>)
+  (**|**|- **|* **|) <heading> (: **|** :|:) (<plain>|<subject a> (|<where a b>)|<spot a>|<objects a>)
+  (the a:<human>|<someone a>) , (who (appears|seems|looks) to be|likely|probably) in (his|her|their) (|early|late) (teens|twenties|thirties|forties|fifties|sixties) , (<does a b>|is <doing a b>|a~b:wears <clothing b>)
+  (the a:(<animal>|<vehicle>|<human>)|a:(it|he|she)) is (?facing|?looking|?heading|?turned) (left|right|forward|away|to the left|to the right|towards the viewer) <end>
+  the a:(<being>|<vehicle>) a>b:'s=have b:(<animal_part>|<vehicle_part>|tongue) is <qualities b> , and a>c:its=have c:(<animal_part>|<vehicle_part>) is <qualities c>
+  (the|a) (|a.<colour>) a:(sign|banner|label|poster|plaque|screen) (|<where a b>) (reads|says|that reads|reading|with the words|displays the words) <quoted>
+  the a:(words|text|letters) <quoted> (is|are) a~b:(printed|written|painted) a>b:on the b:(<thing>|<big>)
+  a:they (appear|seem) to be ?(friends|colleagues|related|siblings|tourists|a_couple)
   # Here the picture is a thing.
   a a.(framed|<size>|<quality>) a:(picture|photo|painting|photograph|portrait) (a~b:(hangs|hanging|sits|leans)|is|) a>b:(on|above|against) <det> <adj b> b:(wall|<furniture>)
   <someone a> (a~b:(holds|holding|hangs|frames)|a~b:(looks|looking|points) a>b:at) a (|b.framed|b.old) b:(picture|photo|photograph)
@@ -149,6 +173,18 @@ alt_text: |
   <keyword a> <keyword b> <keyword c> <keyword d> <keyword e> (|<keyword f>|<keyword f> <keyword g>)
   <credit> (|on <source>)
   (|a.<colour>|a.<quality>) a:(<thing>|<animal>) (?isolated|) a?b on (a|) b.<colour> b:background <suffix>
+  <plain> (,|,|-) <jargon> (|, <jargon>|, <jargon> , <jargon>)
+  <jargon> (|, <jargon>|, <jargon> , <jargon>)
+  (<dateline>|<city> [ <agency> ] -) <plain> (||on <date>)
+  <dateline> <plain> (||on <date>)
+  (<dateline>|) <creature a> <does a b> on <date> in ?<city> (|, ?<city>)
+  <plain> (on|,|-) <date> (|<suffix>)
+  ((|Flat|Cartoon|Hand drawn|3D|Watercolor) (|Vector) (illustration|icon|drawing|render|rendering|clipart|sketch) of|(Image|Search) (result|results) for|(Portrait|Close up|Top view|Side view|Rear view|Aerial view|Cropped shot) of) <plain> (||<suffix>)
+  (|a.<quality>) (|a.<colour>) a:(<garment>|<garments>|<furniture>|<item>) (|a>b:with=? b:<parts>) (|<dash> a.<colour>) (,|<dash>) <offer> (|(,|¦) <offer>)
+  (|Top|The) <digit>(|0|5) (Best|Amazing|Easy|Cheap|Must-Have|Stunning) (|a.<quality>) a:(<thing+pl>|<garments>|<building+pl>) (||You Will Love|You Need|to Buy|Ever|a>b:for b:<being+pl>) (|in 202<digit>|of 201<digit>) (||[ (Reviewed|Updated|With Pictures) ])
+  <plain> (|again|today|this morning|right now) (lol|haha|omg|so cute|love it|xx|tbt) (|<hashtags>)
+  (my|our) (|a.<size>) a:<being> <doing a b> (|again|today) (|lol|haha) (|<hashtags>)
+  (|File :) <plain> (.jpg|.JPG|.png|.jpeg) (|<dash> <source>)
 
 names: |
   (<creature a> (a~b:<stays+s>|a~b:<stays+ing>)|<creatures a> (a~b:<stays>|a~b:<stays+ing>)) a>b:(in|at|near|outside|in_front_of|by|on) <landmark_name b> (||||<suffix>)
@@ -187,6 +223,12 @@ verbs: |
   <det> <adj a> a:(<landmark>|<building>) a~b:<borders+s> <spot b>
   <creatures a> a~b:<noun_verbs> a>b:(<through>|<at>) <spot b>
   (a|a|one) (|a.<colour>|a.<size>) a:(<being>|<vehicle>) a~b:<noun_verbs+s> a>b:(<through>|<at>) <spot b>
+  (a|a|the) a:<human> a~b:(<acts+s>|<noun_acts+s>) (a|a|the) b:<thing>
+  (|the|a.<count>) a:<being+pl> a~b:(<acts>|<noun_acts>) b:(<thing+pl>|<seen_many>|<stuff>) (||<where a c>|and a~c:(<acts>|<noun_acts>) c:(<thing+pl>|<seen_many>))
+  a:(<seen_many>|<item+pl>|<landmark+pl>) a~b:(<borders>|light|brighten|frame|dot) the b:(<place>|<big>|sky)
+  <creature a> a~b:<noun_acts+s> (b:<thing+pl>|b:<stuff>|<object b>) (|(while|as|and) (<creatures c> <do c d>|<creature c> c~d:<noun_acts+s> <object d>))
+  (the|a) a:<human> and (|a|the) b:<human> ab~c:(<acts>|<noun_acts>) c:(<thing+pl>|<seen_many>) (|<where ab d>)
+  <creature a> <does a b> (and|while|as) a>c:(his|her)=have c:<being> c~d:(<acts+s>|<noun_acts+s>) <object d>
   # The same words as nouns.
   (|a.<count>) ?(water|rain|paint|tire|tree|window|street|flower) a:(drops|marks|branches|panes|lights|pots|spots|stains) a>b:(on|in|near) <spot b>
   <creature a> <does a b> a?c b?c near <several c> c:(swings|slides|steps|rocks|plants|drinks|signs|waves|trains|flies|skis|benches|tracks)

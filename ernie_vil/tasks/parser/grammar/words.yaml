@@ -129,6 +129,11 @@ noun_verbs: >
   tiptoe pedal scale bridge brace arm bed board shelter house lodge station post camp sun rain
   shower snack feast lunch party vacation golf bowl skateboard snowboard kayak canoe paint sketch
   phone text signal gesture motion point tower dash cart truck taxi circle loop cascade
+noun_acts: >
+  change exchange steam color colour stack wave chant punch sign stamp label pin nail tape glue file
+  iron dress bag box bottle plate butter salt season whisk slice dice top coat rake hose plow fence
+  saddle harness shoe leash net hook spear trap cage trail shadow eye head shoulder elbow palm
+  book order ship stock cart fuel oil wax polish tile patch stitch thread model shape mold frame
 participles: >
   eaten taken broken thrown ridden worn drawn hidden caught held built made washed opened painted
   touched finished cleaned packed picked
@@ -190,3 +195,5 @@ moody: >
 adverb: >
   quietly calmly peacefully proudly gracefully slowly quickly gently happily lazily neatly majestically
   comfortably prominently casually elegantly carefully together alone
+season: spring summer autumn fall winter
+month: January February March April May June July August September October November December
