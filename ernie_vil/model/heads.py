@@ -178,14 +178,22 @@ class ReferenceCaptions(paddle.nn.Layer):
         self.vectors = _frozen(self, [config.reference_captions, config.vector_width])
         share, self.penalty = self.ON_TOWERS if config.towers else self.ON_BERT
         self.neighbours = max(1, round(config.reference_captions * share))
+        self.floor = _frozen(self, [1]) if config.towers else None
+        """The least nearness that counts. Photos of a kind that the captions never describe are
+        far from all of them, and would otherwise be favoured for every query."""
 
     def text(self, vectors: Tensor) -> Tensor:
         return paddle.concat([vectors, vectors[:, :1] * 0 + 1], axis=1)
 
     def image(self, vectors: Tensor) -> Tensor:
-        cosines = paddle.matmul(vectors, self.vectors, transpose_y=True).astype("float32")
-        nearness = cosines.topk(self.neighbours, axis=1)[0].mean(1, keepdim=True)
+        nearness = self.nearness(vectors)
+        if self.floor is not None:
+            nearness = paddle.maximum(nearness, self.floor)
         return paddle.concat([vectors, nearness * -self.penalty], axis=1)
+
+    def nearness(self, vectors: Tensor) -> Tensor:
+        cosines = paddle.matmul(vectors, self.vectors, transpose_y=True).astype("float32")
+        return cosines.topk(self.neighbours, axis=1)[0].mean(1, keepdim=True)
 
 
 def _frozen(layer: paddle.nn.Layer, shape: list[int]) -> Tensor:

@@ -20,6 +20,7 @@ from ernie_vil.tasks.caption_vectors import pack_images, photo_vectors
 
 _CAPTIONS, _AT_ONCE, _TRIES = 512, 128, 20
 _NONSENSE_SHARE = 0.2
+_FLOOR_QUANTILE = 0.1  # chosen on Flickr8k dev and COCO
 
 
 class _Trial(NamedTuple):
@@ -31,7 +32,18 @@ class _Trial(NamedTuple):
 
 
 @paddle.no_grad()
-def calibrate_scores(model: ErnieVil, corpus: Corpus) -> Calibration:
+def calibrate(model: ErnieVil, corpus: Corpus) -> None:
+    """Set what is measured on photos rather than trained: the hub floor, and the probabilities."""
+    if model.config.towers and "reference" in model.heads:
+        head, positions = model.heads["reference"], corpus.photos.positions
+        some = positions[:: 1 + len(positions) // _CAPTIONS]
+        vectors = photo_vectors(model, corpus, some, alone=True)[:, : model.config.vector_width]
+        nearness = head.nearness(paddle.to_tensor(vectors)).numpy()
+        head.floor.set_value(np.quantile(nearness, [_FLOOR_QUANTILE]).astype(np.float32))
+    model.calibrations["match"] = _fit_probabilities(model, corpus)
+
+
+def _fit_probabilities(model: ErnieVil, corpus: Corpus) -> Calibration:
     """On towers, the trials include what people type into a search: a few words, or nonsense.
 
     Both score far nearer to the average photo than a whole caption does, so a fit to captions

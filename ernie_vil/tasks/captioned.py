@@ -21,7 +21,7 @@ from ernie_vil.nn.sequences import MASKED
 from ernie_vil.nn.upload import upload
 from ernie_vil.scene_graph.parser import parser_identity
 from ernie_vil.tasks.base import Metrics, TwoStreamTask, require_length
-from ernie_vil.tasks.calibrating import calibrate_scores
+from ernie_vil.tasks.calibrating import calibrate
 from ernie_vil.tasks.caption_vectors import caption_vectors
 from ernie_vil.tasks.recipe import Recipe
 from ernie_vil.towers.tokenizer import TowerTokenizer
@@ -71,15 +71,15 @@ class CaptionTask(TwoStreamTask[Draw, Inputs]):
 
     def conclude(self) -> None:
         model = self.model
+        # Towers fit their training photos little better than others. Other models do.
+        corpus = self.held_out or (self.corpus if model.config.towers else None)
         if "reference" in model.heads:
             kept = model.heads["reference"].vectors
             count, size = kept.shape
             chosen = np.random.default_rng(self.seed).choice(len(self.corpus), count, False)
             kept.set_value(caption_vectors(model, self.corpus, chosen)[:, :size].copy())
-        # Towers fit their training photos little better than others. Other models do.
-        corpus = self.held_out or (self.corpus if model.config.towers else None)
         if corpus and len(corpus.photos.positions) > 1:
-            model.calibrations["match"] = calibrate_scores(model, corpus)
+            calibrate(model, corpus)
 
     def describe(self, example: Draw) -> str:
         return f"{self.corpus.place(example.item)} ({self.corpus.image_name(example.item)})"

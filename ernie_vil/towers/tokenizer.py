@@ -35,10 +35,9 @@ class TowerTokenizer(Tokenizer):
             is_quick = (folder / SENTENCEPIECE).is_file()
             self._pieces: Any = _SentencePiece(folder) if is_quick else _Json(folder)
             tokens = (settings[f"{name}_token"] for name in ("pad", "eos"))
-            self.pad, self.sep = (
-                int(self._pieces.number(token["content"] if isinstance(token, dict) else token))
-                for token in tokens
-            )
+            names = [token["content"] if isinstance(token, dict) else token for token in tokens]
+            numbers: list[Any] = list(map(self._pieces.number, names))
+            self.pad, self.sep = map(int, numbers)
         except InputError:
             raise
         except Exception as error:  # `tokenizers` raises the base class
