@@ -20,7 +20,7 @@ from ernie_vil.tasks.caption_vectors import pack_images, photo_vectors
 
 _CAPTIONS, _AT_ONCE, _TRIES = 512, 128, 20
 _NONSENSE_SHARE = 0.2
-_FLOOR_QUANTILE = 0.1  # chosen on Flickr8k dev and COCO
+_FLOOR_QUANTILE = 0.25  # chosen on Flickr8k dev and COCO
 
 
 class _Trial(NamedTuple):

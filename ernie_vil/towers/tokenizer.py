@@ -33,7 +33,7 @@ class TowerTokenizer(Tokenizer):
         settings = read_json(require_file(folder / SETTINGS, _REMEDY), max_bytes=16 << 20)
         try:
             is_quick = (folder / SENTENCEPIECE).is_file()
-            self._pieces: Any = _SentencePiece(folder) if is_quick else _Json(folder)
+            self._pieces: Any = _SentencePiece(folder) if is_quick else _Json(folder, settings)
             tokens = (settings[f"{name}_token"] for name in ("pad", "eos"))
             names = [token["content"] if isinstance(token, dict) else token for token in tokens]
             numbers: list[Any] = list(map(self._pieces.number, names))
@@ -88,10 +88,15 @@ class _SentencePiece:
 
 
 class _Json:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         import tokenizers
+        from tokenizers import normalizers
 
         self._model = tokenizers.Tokenizer.from_file(str(require_file(folder / JSON, _REMEDY)))
+        if settings.get("tokenizer_class") == "SiglipTokenizer":
+            # SigLIP 1 was trained with no punctuation, and its JSON file lets these three through.
+            removal = normalizers.Replace(tokenizers.Regex("[<>/]"), "")
+            self._model.normalizer = normalizers.Sequence([removal, self._model.normalizer])
         self._model.no_padding()
         self._model.no_truncation()
         self._model.encode_special_tokens = True

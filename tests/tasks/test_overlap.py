@@ -15,7 +15,6 @@ from ernie_vil.data.features import open_features
 from ernie_vil.data.store import StoreWriter
 from ernie_vil.data.training_record import PHOTOS, Overlap, TrainingRecord
 from ernie_vil.tasks import workflows
-from ernie_vil.tasks.retrieval import task as retrieval
 from tests.app.support import command
 from tests.scenes import recipe_for, values_for
 from tests.support import ROOT
@@ -118,7 +117,7 @@ def test_evaluations_name_their_model_and_keep_earlier_figures(trained, scenes, 
 
 
 def test_every_planned_checkpoint_has_reference_vectors(scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr(retrieval, "FEWEST_REFERENCE_CAPTIONS", 10)
+    monkeypatch.setattr("ernie_vil.tasks.captioned.FEWEST_REFERENCE_CAPTIONS", 10)
     settings = "retrieval.contrast=true", "train.steps=2", "train.validate_steps=1"
     workflows.train(recipe_for("retrieval", scenes, tmp_path, *QUICK, *settings))
     weights = safetensors.numpy.load_file(tmp_path / "step_1" / "model.safetensors")
