@@ -113,6 +113,7 @@ class TowersAndJointPart(Scorer):
         towers = validate(TowerReference, network["towers"], source).open(path)
         calibration = card.get("calibrations", {}).get("match")
         self._heads, self._match_weight = tuple(card["heads"]), network["match_weight"]
+        self._match_limit = network["match_limit"] or np.inf
         most_pieces = network["max_position_embeddings"] - 2
         facts = ScorerFacts(
             most_pieces=most_pieces,
@@ -162,7 +163,8 @@ class TowersAndJointPart(Scorer):
             pairs = batch.pairs[start : start + _PAIRS_AT_ONCE]
             first_slots = run("join", *streams, pairs, one, one, *hints(text_rows, rows, pairs))
             (logits,) = run("match", run("pool", *first_slots)[2])
-            scores[start : start + len(pairs)] += self._match_weight * logits[:, 0]
+            added = np.minimum(self._match_weight * logits[:, 0], self._match_limit)
+            scores[start : start + len(pairs)] += added
         return scores
 
     def _run(self, graph: str, *inputs: np.ndarray) -> list[np.ndarray]:

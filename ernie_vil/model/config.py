@@ -80,6 +80,9 @@ class NetworkConfig(Settings):
     """What the cosine of a caption's and a photo's vectors is divided by."""
     match_weight: PositiveFloat = 1.0
     """With contrastive heads, a score is similarity / temperature + match_weight * logit."""
+    match_limit: PositiveFloat | None = None
+    """When predicting, the most that the co-layers may add to a score. Pretraining with false
+    captions teaches them to raise clearly wrong pairs to one level, which would hide how wrong."""
     region_slots: PositiveInt | None = None
     """The `data.max_regions` of training. VQA and referring expressions set it."""
     boxes_compete: bool = False

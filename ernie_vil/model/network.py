@@ -58,17 +58,15 @@ class ErnieVil(paddle.nn.Layer, ABC):
         fused = self.encoder.fuse(self.encoder.join(texts, images, pairs, "first", "first"))
         return self.heads["match"](fused).squeeze(1).astype("float32")
 
-    def pair_scores(
-        self, texts: Stream, images: Stream, pairs: np.ndarray
-    ) -> tuple[Tensor, Tensor]:
-        """[pairs] twice: the score that ranks pairs, and the part of it that the co-layers add."""
+    def pair_scores(self, texts: Stream, images: Stream, pairs: np.ndarray) -> Tensor:
+        """[pairs]: the score that ranks pairs. The co-layers add to the vectors' similarity."""
         logits = self.match_logits(texts, images, pairs)
         if "contrast" not in self.heads:
-            return logits, logits
+            return logits
         sides = self.text_vectors(texts), self.image_vectors(images)
         text, image = map(take_rows, sides, map(upload, pairs.T.copy()))
-        added = self.config.match_weight * logits
-        return (text * image).sum(1) / self.config.contrast_temperature + added, added
+        cosines = (text * image).sum(1)
+        return cosines / self.config.contrast_temperature + self.config.match_weight * logits
 
     def answer_logits(self, batch: PackedBatch) -> Tensor:
         """[pairs, answers]."""

@@ -54,4 +54,6 @@ def with_similarity(
     model: ErnieVil, cosines: np.ndarray, logits: np.ndarray | float = 0.0
 ) -> np.ndarray:
     """The score of a model that has contrastive heads."""
-    return cosines / model.config.contrast_temperature + model.config.match_weight * logits
+    config = model.config
+    added = np.minimum(config.match_weight * logits, config.match_limit or np.inf)
+    return cosines / config.contrast_temperature + added.astype(cosines.dtype)

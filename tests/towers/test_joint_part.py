@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import ernie_vil
 from ernie_vil import Index, InputError
@@ -206,3 +207,23 @@ def test_a_bert_start_learns_from_the_same_signal(scenes, tmp_path):
     model = ernie_vil.load(workflows.train(workflows.make_recipe(values)))
     assert {"vqa", "refcoco"} <= set(model.heads)
     assert read_rows(tmp_path / "metrics.jsonl")[0].keys() >= {"false_caption", "answer", "box"}
+
+
+def test_the_co_layers_add_no_more_than_their_limit(pretrained, photos, tmp_path):
+    folder = shutil.copytree(pretrained, tmp_path / "model")
+    weights = safetensors.numpy.load_file(folder / "model.safetensors")
+    weights["heads.match.bias"] += 50
+    safetensors.numpy.save_file(weights, folder / "model.safetensors")
+    for model in (ernie_vil.load(folder), open_scorer(folder)):
+        cosines = model.embed_texts(TEXTS) @ model.embed_images(photos).T
+        added = model.score_all(TEXTS, photos) - cosines / model.facts.temperature
+        np.testing.assert_allclose(added, 3, atol=1e-3)
+
+
+def test_a_photo_far_from_all_captions_gains_nothing(data, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("ernie_vil.tasks.captioned.FEWEST_REFERENCE_CAPTIONS", 1)
+    model = ernie_vil.load(workflows.train(recipe("align", data, tmp_path)))
+    store = open_features([data / "cells.h5"])
+    penalties = -model.embed_images(list(map(store.read, range(24))))[:, -1]
+    at_floor = np.isclose(penalties, penalties.min())
+    assert 4 <= at_floor.sum() <= 8  # a quarter of the photos

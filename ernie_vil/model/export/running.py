@@ -31,6 +31,7 @@ _ADJUSTABLE = (
     "fusion",
     "hidden_dropout_prob",
     "initializer_range",
+    "match_limit",
     "match_weight",
 )
 

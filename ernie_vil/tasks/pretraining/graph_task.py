@@ -93,7 +93,7 @@ class GraphPretrainingTask(BasePretraining[GraphInputs]):
         for example in examples:
             caption, draw, own = example.item, example.random(self.seed), len(shown)
             hard = [draw.random() < settings.hard_share for _ in range(settings.wrong_photos - 1)]
-            # The last is drawn at random: with it, the co-layers must favour neither caption.
+            # The last is drawn at random: with it, true and false captions must score alike.
             wrong = [self.negatives.other_photo(caption, draw, hard=x) for x in [*hard, False]]
             for position in corpus.positions[caption], *self.negatives.positions[wrong]:
                 image = corpus.features.read(int(position))
@@ -140,16 +140,14 @@ class GraphPretrainingTask(BasePretraining[GraphInputs]):
     def losses(self, inputs: GraphInputs, peers: Peers) -> Mapping[str, Tensor]:
         model, settings = self.model, self.settings
         texts, images, rows = self._read(inputs)
-        scores, added = model.pair_scores(texts, images, inputs.batch.pairs)
+        scores = model.pair_scores(texts, images, inputs.batch.pairs)
         losses = {"match": -F.log_softmax(_lookup(scores, inputs.ranked))[:, 0].sum()}
         if rows is not None:
             losses["contrast"] = contrast_loss(rows, peers, model.config.contrast_temperature)
         if len(inputs.contrasted):
-            true, false = _lookup(scores, inputs.contrasted[:, :2]).T
+            true, false, true_elsewhere, false_elsewhere = _lookup(scores, inputs.contrasted).T
             losses["false_caption"] = F.softplus(false - true).sum()
-            # Otherwise the model learns which captions read oddly, and ignores the photo. On the
-            # whole score, this would teach the co-layers to cancel the similarity of wrong pairs.
-            true_elsewhere, false_elsewhere = _lookup(added, inputs.contrasted[:, 2:]).T
+            # Otherwise the model learns which captions read oddly, and ignores the photo.
             gap = true_elsewhere - false_elsewhere
             doubt = (F.softplus(gap) + F.softplus(-gap)) / 2 - math.log(2)
             losses["blind"] = settings.blind_weight * doubt.sum()

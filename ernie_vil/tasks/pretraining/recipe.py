@@ -26,7 +26,7 @@ class PretrainingSettings(Settings):
     masked_weight: NonNegativeFloat = 0.1
     """On towers or with `signal`: the weight of the masked losses. 0 leaves them out."""
     blind_weight: NonNegativeFloat = 1.0
-    """The weight of the loss that stops the co-layers from judging a caption by its wording."""
+    """The weight of the loss that makes true and false captions score alike on a wrong photo."""
     generated_weight: NonNegativeFloat = 0.1
     """The weight of the losses on generated questions and phrases."""
 

@@ -112,7 +112,7 @@ class RetrievalTask(CaptionTask[RetrievalInputs]):
     def losses(self, inputs: RetrievalInputs, peers: Peers) -> Mapping[str, Tensor]:
         texts, images, rows = self._read(inputs)
         if towers := self.model.encoder.towers:  # the co-layers learn only what the towers miss
-            logits = self.model.pair_scores(texts, images, inputs.batch.pairs)[0]
+            logits = self.model.pair_scores(texts, images, inputs.batch.pairs)
             logits += towers.towers.calibration.offset
         else:
             logits = self.model.match_logits(texts, images, inputs.batch.pairs)
