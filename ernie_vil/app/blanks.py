@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ernie_vil.core.errors import InputError
 from ernie_vil.data.tokenizer import Tokenizer
+from ernie_vil.towers.tokenizer import TowerTokenizer
 
 _MARK = re.compile(r"_{2,}|\[MASK\]")
 
@@ -25,6 +26,8 @@ def masked_ids(text: str, tokenizer: Tokenizer, max_length: int) -> list[int]:
     if len(ids) > max_length - 2:
         problem = f"the blank lies past the {max_length - 2} word pieces that the model reads"
         raise InputError(problem, remedy="Shorten the caption.")
+    if isinstance(tokenizer, TowerTokenizer) and not after.strip():
+        after = " ."  # or the likeliest piece for a blank at the end would be the full stop
     return ids + tokenizer.ids(after)
 
 

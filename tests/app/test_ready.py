@@ -39,6 +39,7 @@ def test_it_finds_drawn_colours_in_two_languages(tmp_path):
     regions = model.regions(photo)
     assert model.answer("What color is the circle?", regions)[0].text == "green"
     assert model.fill("a ___ ball", regions)[0].words == "green"
+    assert model.fill("a green ___", regions)[0].words.isalpha()
     assert model.ground("an elephant", regions)[0].probability < 0.5
     model.save(tmp_path / "copy")
     copy = ernie_vil.load(tmp_path / "copy")
